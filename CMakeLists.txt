@@ -1,0 +1,43 @@
+cmake_minimum_required(VERSION 3.24)
+project(anystride VERSION 0.1.0 LANGUAGES CXX)
+
+option(ANYSTRIDE_PYTHON "Build the Python module" ${SKBUILD})
+option(ANYSTRIDE_TESTS "Build the C++ tests" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_options(-Wall -Wextra)
+
+include(GNUInstallDirs)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS
+     src/api/*.cpp src/expr/*.cpp src/gpu/*.cpp src/layout/*.cpp src/plan/*.cpp)
+add_library(anystride STATIC ${sources})
+add_library(anystride::anystride ALIAS anystride)
+target_compile_features(anystride PUBLIC cxx_std_20)
+target_compile_definitions(anystride PRIVATE ANYSTRIDE_VERSION="${PROJECT_VERSION}")
+target_include_directories(anystride
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+  PRIVATE src)
+target_link_libraries(anystride PRIVATE ${CMAKE_DL_LIBS})
+
+include(cmake/cpu.cmake)
+include(cmake/embed_kernels.cmake)
+
+if(ANYSTRIDE_PYTHON)
+  add_subdirectory(python)
+endif()
+if(NOT SKBUILD)
+  include(cmake/package.cmake)
+endif()
+if(ANYSTRIDE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

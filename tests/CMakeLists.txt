@@ -1,0 +1,13 @@
+find_package(GTest REQUIRED)
+
+# One program for each folder, which mirrors a folder of src/.
+foreach(folder api cpu expr gpu kernels layout plan)
+  file(GLOB test_sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
+  if(test_sources)
+    add_executable(${folder}_test ${test_sources})
+    target_compile_options(${folder}_test PRIVATE -O1 -ffp-contract=off)
+    target_include_directories(${folder}_test PRIVATE . ../src)
+    target_link_libraries(${folder}_test PRIVATE anystride GTest::gmock GTest::gtest_main)
+    add_test(NAME ${folder} COMMAND ${folder}_test)
+  endif()
+endforeach()
