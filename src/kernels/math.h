@@ -1,0 +1,40 @@
+#pragma once
+
+#include "kernels/types.h"
+
+// Namespace `math`: what the ops need from the hardware and from its vendor's library.
+//
+// Beside the C library's functions, overloaded for f32 and f64, each vendor's file defines:
+//
+//   rsqrt(x)
+//   mul_add(a, b, c)      a * b + c, fused if that is as fast. For approximations only.
+//   at_most(x, limit)     The smaller one; `limit` if x is NaN.
+//   quick_exp2(x)         For f32 that is not NaN. May flush a subnormal result to zero.
+//   quick_reciprocal(x)   For f32, within 1 ulp. May flush subnormals to zero.
+//
+// It also says which of these the hardware has, and defines those:
+//
+//   has_maximum<T>            maximum(a, b) and minimum(a, b), as in IEEE 754-2019.
+//   has_conversion<Narrow>    widen(x), widen_pair(a, b, x, y), narrow<Narrow>(x) and
+//                             narrow_pair(a, b, x, y), with the results of narrow_float.h.
+//   has_saturation<To, From>  saturate<To>(x), from a float to an integer.
+
+#ifdef __CUDACC__
+#include "kernels/vendor/cuda_math.h"
+#else
+#include "kernels/vendor/host_math.h"
+#endif
+
+namespace anystride::kernels::math {
+
+/// c0 + c1 x + c2 x^2 + ...
+template <class... Rest>
+AX_INLINE f32 polynomial([[maybe_unused]] f32 x, f32 c0, Rest... rest) {
+  if constexpr (sizeof...(rest) == 0) {
+    return c0;
+  } else {
+    return mul_add(polynomial(x, rest...), x, c0);
+  }
+}
+
+}  // namespace anystride::kernels::math
