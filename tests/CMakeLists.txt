@@ -11,3 +11,10 @@ foreach(folder api cpu expr gpu kernels layout plan)
     add_test(NAME ${folder} COMMAND ${folder}_test)
   endif()
 endforeach()
+
+add_library(fake_cuda MODULE gpu/fake_cuda.cpp)
+target_compile_features(fake_cuda PRIVATE cxx_std_20)
+target_include_directories(fake_cuda PRIVATE . ../include ../src)
+add_dependencies(gpu_test fake_cuda)
+set_source_files_properties(gpu/driver_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS "FAKE_CUDA_LIBRARY=\"$<TARGET_FILE:fake_cuda>\"")

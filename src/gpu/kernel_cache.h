@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "anystride/system.h"
 #include "gpu/driver.h"
 
 namespace anystride::gpu {
@@ -13,5 +14,8 @@ std::string binary_for(const std::string& source, std::string_view arch);
 
 /// `source` loaded on `device`. It is compiled once, however many threads ask.
 KernelHandle kernel_for(const std::string& source, Device device);
+
+/// Where this process has got its machine code so far.
+KernelCounts kernel_counts();
 
 }  // namespace anystride::gpu

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "gpu/compiler.h"
+
+namespace anystride::gpu::cuda {
+
+/// Finds NVRTC on first use, in a version whose output the driver can run: the copy that the
+/// process has loaded, or else one in `library_folders()`, in a toolkit or on the loader's path.
+/// Throws std::runtime_error, with how to install it, if there is none.
+const Compiler& compiler();
+
+}  // namespace anystride::gpu::cuda
