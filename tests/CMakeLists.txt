@@ -18,3 +18,18 @@ target_include_directories(fake_cuda PRIVATE . ../include ../src)
 add_dependencies(gpu_test fake_cuda)
 set_source_files_properties(gpu/driver_test.cpp PROPERTIES
   COMPILE_DEFINITIONS "FAKE_CUDA_LIBRARY=\"$<TARGET_FILE:fake_cuda>\"")
+
+# A separate project builds against the installed package.
+if(NOT SKBUILD)
+  set(prefix "${CMAKE_CURRENT_BINARY_DIR}/installed")
+  add_test(NAME install
+           COMMAND ${CMAKE_COMMAND} --install ${PROJECT_BINARY_DIR} --prefix ${prefix} --component cpp)
+  add_test(NAME package
+           COMMAND ${CMAKE_CTEST_COMMAND}
+                   --build-and-test ${PROJECT_SOURCE_DIR}/examples/cpp ${CMAKE_CURRENT_BINARY_DIR}/example
+                   --build-generator ${CMAKE_GENERATOR}
+                   --build-options -DCMAKE_PREFIX_PATH=${prefix} -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}
+                   --test-command swiglu)
+  set_tests_properties(install PROPERTIES FIXTURES_SETUP installed)
+  set_tests_properties(package PROPERTIES FIXTURES_REQUIRED installed)
+endif()

@@ -1,0 +1,84 @@
+# make run       install, then run the quick benchmark on the best device
+# make test      the C++ and Python tests
+# make test-all  those, the slow tests, and an install from the sdist in a clean environment
+# make lint      clang-format, clang-tidy, ruff and mypy
+#
+# Each sets up what it needs in .venv/ and build/.
+
+PYTHON ?= python3
+VENV ?= .venv
+BUILD ?= build/release
+JOBS ?= $(shell nproc)
+
+BIN := $(abspath $(VENV))/bin
+# NVIDIA's wheels keep cuobjdump and nvdisasm in a folder of their own.
+NVIDIA_BIN = $$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/nvidia/cu13/bin
+export PATH := $(BIN):$(PATH)
+
+# On a GPU the benchmark needs PyTorch, which brings NVRTC. On a CPU, NumPy is enough.
+RUN_EXTRA := $(if $(shell nvidia-smi -L 2>/dev/null | grep '^GPU'),torch,base)
+CXX_FILES = $(shell find include src python tests examples -name '*.h' -o -name '*.cpp')
+CONFIGURE = $(BIN)/cmake -S . -B $(BUILD) -G Ninja -DANYSTRIDE_PYTHON=ON \
+            -DPython_EXECUTABLE=$(BIN)/python
+PYTEST_FLAGS = -m "not slow"
+
+# $(call require,PACKAGES) installs the Debian packages that are missing. Elsewhere, bring your own.
+require = @if command -v apt-get >/dev/null && ! dpkg -s $(1) >/dev/null 2>&1; then \
+            root=$$([ "$$(id -u)" = 0 ] || echo sudo); \
+            $$root apt-get update && $$root apt-get install -y --no-install-recommends $(1); fi
+
+.PHONY: run test test-all lint module configure-tests clean
+.NOTPARALLEL:
+
+run: $(VENV)/has-$(RUN_EXTRA) module
+	$(BIN)/anystride bench --quick
+
+test: configure-tests module
+	$(BIN)/cmake --build $(BUILD) -j $(JOBS)
+	PATH=$(NVIDIA_BIN):$$PATH $(BIN)/ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
+	PATH=$(NVIDIA_BIN):$$PATH $(BIN)/pytest $(PYTEST_FLAGS)
+
+test-all: PYTEST_FLAGS =
+test-all: test
+	rm -rf $(BUILD)/sdist
+	$(BIN)/python -m build --sdist --outdir $(BUILD)/sdist
+	$(BIN)/python -m venv $(BUILD)/sdist/venv
+	cd $(BUILD)/sdist && venv/bin/pip install anystride-*.tar.gz && venv/bin/anystride bench --quick
+
+lint: configure-tests $(VENV)/has-lint
+	@$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	@printf '%s\n' $(filter %.cpp,$(CXX_FILES)) | xargs -n 1 -P $(JOBS) $(BIN)/clang-tidy \
+	  -p $(BUILD) --quiet --extra-arg=-Wno-unknown-warning-option \
+	  --extra-arg=-Wno-ignored-optimization-argument
+
+# One build serves the C++ tests and the Python module, which goes beside its sources.
+module: $(VENV)/has-base
+	$(CONFIGURE)
+	$(BIN)/cmake --build $(BUILD) -j $(JOBS) --target _core
+	cp --remove-destination $(BUILD)/python/_core*.so python/anystride/
+
+configure-tests: $(VENV)/has-base $(VENV)/has-test
+	$(call require,libgtest-dev libgmock-dev)
+	$(CONFIGURE) -DANYSTRIDE_TESTS=ON
+
+$(BIN)/pip:
+	$(call require,g++ python3-dev python3-venv)
+	$(PYTHON) -m venv $(VENV)
+
+# pip installs the dependencies and the command, and leaves the C++ to `module`.
+INSTALL = $(BIN)/pip install --config-settings=wheel.cmake=false \
+          --config-settings=editable.mode=inplace
+
+$(VENV)/has-base: pyproject.toml | $(BIN)/pip
+	$(INSTALL) --editable . cmake ninja 'nanobind>=3.1,<4'
+	touch $@
+
+$(VENV)/has-%: pyproject.toml | $(BIN)/pip
+	$(INSTALL) --editable '.[$*]'
+	touch $@
+
+clean:
+	rm -rf $(BUILD) python/anystride/_core*.so

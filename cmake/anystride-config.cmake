@@ -1,0 +1,4 @@
+include(CMakeFindDependencyMacro)
+find_dependency(OpenMP COMPONENTS CXX)
+
+include("${CMAKE_CURRENT_LIST_DIR}/anystride-targets.cmake")
