@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <memory>
+#include <ranges>
 #include <stdexcept>
 #include <vector>
 
@@ -118,9 +119,9 @@ class Nvrtc final : public Compiler {
   /// A GPU runs the machine code of any earlier minor version of its architecture, so one that is
   /// a little newer than the compiler still works.
   std::string target_for(std::string_view arch) const {
-    for (auto known = archs_.rbegin(); known != archs_.rend(); ++known) {
-      for (int later = *known; later / 10 == *known / 10; ++later) {
-        if (arch == text("sm_", later)) return text("sm_", *known);
+    for (const int known : std::views::reverse(archs_)) {
+      for (int later = known; later / 10 == known / 10; ++later) {
+        if (arch == text("sm_", later)) return text("sm_", known);
       }
     }
     throw std::runtime_error(text(name(), " cannot compile for ", arch, ": it knows sm_",

@@ -1,0 +1,44 @@
+#include "anystride/system.h"
+
+#include <stdexcept>
+
+#include "cpu/kernel.h"
+#include "cpu/threads.h"
+#include "gpu/compiler.h"
+#include "gpu/disk_cache.h"
+#include "gpu/kernel_cache.h"
+#include "gpu/shared_library.h"
+
+namespace anystride {
+
+std::string_view version() { return ANYSTRIDE_VERSION; }
+
+CpuInfo cpu_info() {
+  return {.instruction_set = std::string(cpu::instruction_set()), .threads = cpu::thread_count()};
+}
+
+std::vector<GpuInfo> gpu_info() {
+  const gpu::Driver& driver = gpu::driver(DeviceKind::cuda);
+  std::vector<GpuInfo> gpus;
+  for (int index = 0; index < driver.device_count(); ++index) {
+    const GpuDescription& gpu = driver.describe(index);
+    gpus.push_back({Device::cuda(index), gpu.name, gpu.arch, gpu.multiprocessors});
+  }
+  if (gpus.empty()) throw std::runtime_error("the NVIDIA driver sees no device");
+  return gpus;
+}
+
+CompilerInfo compiler_info() {
+  const gpu::Compiler& compiler = gpu::compiler(DeviceKind::cuda);
+  return {.name = compiler.name(), .library = compiler.library()};
+}
+
+void add_library_folder(const std::filesystem::path& folder) { gpu::add_library_folder(folder); }
+
+CacheInfo cache_info() { return gpu::DiskCache::from_environment().info(); }
+
+void clear_cache() { gpu::DiskCache::from_environment().clear(); }
+
+KernelCounts kernel_counts() { return gpu::kernel_counts(); }
+
+}  // namespace anystride
