@@ -1,0 +1,43 @@
+# The CPU back end. The inner loops in src/cpu/simd are built once for each instruction set, and
+# src/cpu/instruction_set.cpp chooses among them at run time.
+
+include(CheckLibraryExists)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+file(GLOB cpu_sources CONFIGURE_DEPENDS src/cpu/*.cpp)
+file(GLOB simd_sources CONFIGURE_DEPENDS src/cpu/simd/*.cpp)
+target_sources(anystride PRIVATE ${cpu_sources})
+target_link_libraries(anystride PRIVATE OpenMP::OpenMP_CXX)
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+  set(instruction_sets sse2 avx2 avx512)
+  set(avx2_options -mavx2 -mfma -mf16c)
+  set(avx512_options ${avx2_options} -mavx512f -mavx512bw -mavx512dq -mavx512vl
+                     -mprefer-vector-width=512)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # The last of the functions in src/cpu/simd/libmvec.h came with glibc 2.35, as this one did.
+    check_library_exists(mvec _ZGVbN4v_erff "" ANYSTRIDE_LIBMVEC)
+  endif()
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  set(instruction_sets neon)
+else()
+  set(instruction_sets portable)
+endif()
+
+if(ANYSTRIDE_LIBMVEC)
+  target_link_libraries(anystride PRIVATE mvec)
+endif()
+
+foreach(isa IN LISTS instruction_sets)
+  add_library(anystride_${isa} OBJECT ${simd_sources})
+  target_compile_features(anystride_${isa} PRIVATE cxx_std_20)
+  target_include_directories(anystride_${isa} PRIVATE include src)
+  target_compile_definitions(anystride_${isa} PRIVATE
+    ANYSTRIDE_ISA=${isa} $<$<BOOL:${ANYSTRIDE_LIBMVEC}>:ANYSTRIDE_LIBMVEC>)
+  # None of these changes a result. Left to itself, g++ moves a call of a math function into the
+  # branch that uses it, where it cannot be vectorised.
+  target_compile_options(anystride_${isa} PRIVATE
+    ${${isa}_options} -O3 -ffp-contract=off -fno-math-errno -fno-trapping-math
+    $<$<CXX_COMPILER_ID:GNU>:-fno-tree-sink>)
+  target_sources(anystride PRIVATE $<TARGET_OBJECTS:anystride_${isa}>)
+endforeach()

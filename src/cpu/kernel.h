@@ -4,15 +4,20 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 
+#include "cpu/instruction_set.h"
+#include "cpu/threads.h"
 #include "expr/program.h"
 
 namespace anystride::cpu {
 
+struct Schedule;
+
 /// A loop, made ready to run on this machine's cores. Safe to run from several threads at once.
 class Kernel {
  public:
-  explicit Kernel(const Loop& loop);
+  explicit Kernel(const Loop& loop, const Routines& routines = chosen_routines());
 
   /// `memory` is indexed by `Access::memory`, and `scalars` by the entries of `Loop::scalars`.
   void run(std::span<std::byte* const> memory, std::span<const ScalarBits> scalars) const;
@@ -21,11 +26,13 @@ class Kernel {
   std::string describe() const;
 
  private:
-  struct State;
-  std::shared_ptr<const State> state_;
+  std::shared_ptr<const Schedule> schedule_;
 };
 
 /// One value, converted exactly as `Step::cast` converts it.
 ScalarBits cast_scalar(ScalarBits value, DType from, DType to);
+
+/// The one that kernels use: "sse2", "avx2", "avx512" or "neon".
+std::string_view instruction_set();
 
 }  // namespace anystride::cpu

@@ -65,7 +65,7 @@ inline constexpr T exp_vanishes = is_same<T, f32> ? 104 : 746;
 /// x * gate, for a gate that falls to zero as exp(x) does.
 template <class T>
 AX_INLINE T gated(T x, T gate) {
-  return -math::at_most(-x, exp_vanishes<T>) * gate;
+  return math::at_most(-x, exp_vanishes<T>) * -gate;
 }
 
 template <class T>

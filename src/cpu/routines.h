@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "anystride/dtype.h"
+#include "anystride/op.h"
+
+// The inner loops. Their source, in simd/, is built once for each instruction set.
+
+namespace anystride::cpu {
+
+/// An integer, so that stepping past either end of an array is defined. Need not be aligned.
+using Address = std::intptr_t;
+
+inline constexpr int cache_line = 64;
+
+/// Arithmetic runs over multiples of this many elements: a whole number of vectors of any type. No
+/// element is left to a scalar loop, whose math functions would give other bits.
+inline constexpr int granule = 64;
+
+/// out[i] = f(a[i], b[i], c[i], d[i]). `out` may be an operand of its own element size. A bool
+/// operand is true if its byte is not zero.
+using Map = void (*)(Address out, Address a, Address b, Address c, Address d,
+                     std::int64_t granules);
+
+struct BoxAxis {
+  std::int64_t extent = 1;
+  std::int64_t from = 0;  ///< The source's stride, in bytes.
+  std::int64_t to = 0;    ///< The destination's.
+};
+
+struct Box {
+  BoxAxis planes;
+  BoxAxis rows;
+  BoxAxis columns;
+};
+
+/// Copies a box of elements between arrays that share no byte, and touches no other byte.
+using Move = void (*)(Address to, Address from, const Box& box);
+
+/// What a `Move` assumes. All but the first two take the destination's columns to be adjacent.
+enum class Pattern : std::uint8_t {
+  strided,    ///< Nothing.
+  offsets,    ///< Writes each source element's address, as int64, and reads nothing.
+  rows,       ///< The source's columns are adjacent too.
+  fill,       ///< The source is constant along a row.
+  reverse,    ///< The source's columns are adjacent and descend.
+  pick,       ///< The source's columns are `group` elements apart.
+  transpose,  ///< The source's rows are adjacent.
+  split,      ///< The same, with `group` rows and no gaps in the source: HWC to CHW.
+  weave,      ///< There are `group` columns, no gaps in the destination, and adjacent source rows.
+};
+
+inline constexpr int max_group = 4;
+
+struct Routines {
+  const char* name;
+  /// On operands of `dtype`, as `Step::op` describes.
+  Map (*op)(Op op, DType dtype);
+  /// Null if the cast loses nothing by passing through float32, and must.
+  Map (*cast)(DType from, DType to);
+  Move (*move)(Pattern pattern, int element_size, int group);
+  /// Both copy bytes. `stream` writes past the caches, and needs a `fence` before another thread
+  /// reads them.
+  void (*copy)(Address to, Address from, std::int64_t bytes);
+  void (*stream)(Address to, Address from, std::int64_t bytes);
+  void (*fence)();
+};
+
+}  // namespace anystride::cpu

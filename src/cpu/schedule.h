@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cpu/block_program.h"
+#include "cpu/routines.h"
+#include "cpu/tile_copy.h"
+#include "cpu/tiling.h"
+#include "expr/program.h"
+
+namespace anystride::cpu {
+
+/// A load or a store, and how it is reached.
+struct Operand {
+  Access access;
+  int size = 0;
+  Mode mode{};
+  /// The end of the bytes that a line may be padded over: from the operand's base address or, if it
+  /// is staged, from the start of scratch memory.
+  std::int64_t end = 0;
+  Dims line_strides;  ///< From one line of a tile to the next, in the operand or in its stage.
+  std::int64_t stage = 0;  ///< Its offset in scratch memory.
+  std::optional<TileCopy> copy;
+};
+
+/// All that is decided about a loop before its addresses are known.
+struct Schedule {
+  Schedule(const Loop& loop, const Routines& routines);
+
+  const Routines& routines;
+  Dims shape;
+  Tiling tiling;
+  BlockProgram program;
+  std::vector<Operand> operands;  ///< The loads, then the stores.
+  int load_count = 0;
+  std::vector<int> scalars;  ///< As in `Loop`.
+  std::vector<Move> fills;   ///< For each load and scalar, what spreads one value over a register.
+
+  Dims tile_counts;
+  std::int64_t tile_count = 0;
+  std::int64_t scratch_bytes = 0;
+  /// An estimate of one thread's time, as the bytes that it could copy meanwhile.
+  double work = 0;
+  /// Whether the operands are too large for the cache to keep, so that stores should bypass it.
+  bool streams = false;
+};
+
+std::string to_string(const Schedule& schedule);
+
+}  // namespace anystride::cpu

@@ -1,0 +1,130 @@
+#include "cpu/simd/bytes.h"
+#include "cpu/simd/simd.h"
+#include "cpu/simd/transpose.h"
+
+namespace anystride::cpu::ANYSTRIDE_ISA {
+namespace {
+
+/// visit(to, from), at each index along `axis`.
+template <class Visit>
+AX_INLINE void along(BoxAxis axis, Address to, Address from, Visit visit) {
+  for (std::int64_t i = 0; i < axis.extent; ++i) visit(to + i * axis.to, from + i * axis.from);
+}
+
+template <class Visit>
+AX_INLINE void each_row(const Box& box, Address to, Address from, Visit visit) {
+  along(box.planes, to, from, [&, rows = box.rows](Address to_plane, Address from_plane) {
+    along(rows, to_plane, from_plane, visit);
+  });
+}
+
+template <class T>
+void strided(Address to, Address from, const Box& box) {
+  each_row(box, to, from, [columns = box.columns](Address out, Address in) {
+#pragma GCC unroll 4
+    for (std::int64_t i = 0; i < columns.extent; ++i) {
+      write(out + i * columns.to, 0, read<T>(in + i * columns.from));
+    }
+  });
+}
+
+void offsets(Address to, Address from, const Box& box) {
+  each_row(box, to, from, [columns = box.columns](Address out, Address in) {
+    along(columns, out, in, [](Address element, Address offset) { write<i64>(element, 0, offset); });
+  });
+}
+
+template <class T>
+void rows(Address to, Address from, const Box& box) {
+  const std::int64_t bytes = box.columns.extent * bytes_of<T>;
+  each_row(box, to, from, [bytes](Address out, Address in) { copy_bytes(out, in, bytes); });
+}
+
+template <class T, int lanes = vector_bytes / sizeof(T)>
+void fill(Address to, Address from, const Box& box) {
+  if constexpr (lanes == 1) {
+    strided<T>(to, from, box);
+  } else if (box.columns.extent < lanes) {
+    fill<T, lanes / 2>(to, from, box);
+  } else {
+    each_row(box, to, from, [count = box.columns.extent](Address out, Address in) {
+      const auto value = read<T>(in) + Vector<T, lanes>{};
+      for (std::int64_t i = 0; i < (count - 1) / lanes; ++i) write(out, i, value);
+      write(out + (count - lanes) * bytes_of<T>, 0, value);
+    });
+  }
+}
+
+/// Knowing the step, the compiler loads whole vectors and shuffles them.
+template <class T, int step>
+void pick(Address to, Address from, const Box& box) {
+  each_row(box, to, from, [count = box.columns.extent](Address out, Address in) {
+    AX_INDEPENDENT
+    for (std::int64_t i = 0; i < count; ++i) write(out, i, read<T>(in, i * step));
+  });
+}
+
+template <class T, int group>
+void split(Address to, Address from, const Box& box) {
+  along(box.planes, to, from,
+        [count = box.columns.extent, pitch = box.rows.to](Address out, Address in) {
+          AX_INDEPENDENT
+          for (std::int64_t i = 0; i < count; ++i) {
+#pragma GCC unroll 4
+            for (int k = 0; k < group; ++k) write(out + k * pitch, i, read<T>(in, i * group + k));
+          }
+        });
+}
+
+template <class T, int group>
+void weave(Address to, Address from, const Box& box) {
+  along(box.planes, to, from,
+        [count = box.rows.extent, pitch = box.columns.from](Address out, Address in) {
+          AX_INDEPENDENT
+          for (std::int64_t i = 0; i < count; ++i) {
+#pragma GCC unroll 4
+            for (int k = 0; k < group; ++k) write(out, i * group + k, read<T>(in + k * pitch, i));
+          }
+        });
+}
+
+template <class T>
+void transpose(Address to, Address from, const Box& box) {
+  if (box.rows.extent < side<T> || box.columns.extent < side<T>) {
+    strided<T>(to, from, box);
+  } else if (vector_bytes == 16 || box.rows.extent < 2 * side<T>) {
+    transpose_by_squares<T, 1>(to, from, box);
+  } else if constexpr (vector_bytes > 16) {
+    transpose_by_squares<T, 2>(to, from, box);
+  }
+}
+
+template <class T>
+Move find(Pattern pattern, int group) {
+  const auto by_group = [group](Move two, Move three, Move four) {
+    return group == 2 ? two : (group == 3 ? three : four);
+  };
+  if (pattern == Pattern::rows) return rows<T>;
+  if constexpr (sizeof(T) < 16) {
+    if (pattern == Pattern::fill) return fill<T>;
+    if (pattern == Pattern::reverse) return pick<T, -1>;
+    if (pattern == Pattern::pick) return by_group(pick<T, 2>, pick<T, 3>, pick<T, 4>);
+    if (pattern == Pattern::transpose) return transpose<T>;
+    if (pattern == Pattern::split) return by_group(split<T, 2>, split<T, 3>, split<T, 4>);
+    if (pattern == Pattern::weave) return by_group(weave<T, 2>, weave<T, 3>, weave<T, 4>);
+  }
+  return strided<T>;
+}
+
+}  // namespace
+
+Move find_move(Pattern pattern, int element_size, int group) {
+  if (pattern == Pattern::offsets) return offsets;
+  if (element_size == 1) return find<Word<1>>(pattern, group);
+  if (element_size == 2) return find<Word<2>>(pattern, group);
+  if (element_size == 4) return find<Word<4>>(pattern, group);
+  if (element_size == 8) return find<Word<8>>(pattern, group);
+  return find<Word<16>>(pattern, group);
+}
+
+}  // namespace anystride::cpu::ANYSTRIDE_ISA

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <utility>
+
+#include "cpu/simd/simd.h"
+
+// Transposes in registers. Every instruction set can interleave within 16 bytes in one step, so the
+// unit is a square 16 bytes wide, and a wider register holds several squares side by side.
+
+namespace anystride::cpu::ANYSTRIDE_ISA {
+
+/// The side of a square, in elements.
+template <class T>
+inline constexpr int side = 16 / sizeof(T);
+
+/// Interleaves the low or high halves of each 16 bytes of `a` and `b`.
+template <class T, int half, class V, int... i>
+AX_INLINE V interleave(V a, V b, std::integer_sequence<int, i...>) {
+  constexpr int n = side<T>;
+  return __builtin_shufflevector(
+      a, b, (i / n * n + half * n / 2 + i % n / 2 + i % 2 * static_cast<int>(sizeof...(i)))...);
+}
+
+template <int first, class V, int... i>
+AX_INLINE auto part_of(V v, std::integer_sequence<int, i...>) {
+  return __builtin_shufflevector(v, v, (first + i)...);
+}
+
+/// Turns 1 or 2 squares that are adjacent in the source.
+template <class T, int squares>
+AX_INLINE void turn(Address to, std::int64_t to_pitch, Address from, std::int64_t from_pitch) {
+  constexpr int n = side<T>;
+  using V = Vector<T, n * squares>;
+  constexpr std::make_integer_sequence<int, n * squares> lanes;
+  V rows[n];
+#pragma GCC unroll 16
+  for (int i = 0; i < n; ++i) rows[i] = read<V>(from + i * from_pitch);
+  // A perfect shuffle rotates the bits of (row, column) by one. After log2(n) the two have swapped.
+#pragma GCC unroll 4
+  for (int round = 1; round < n; round *= 2) {
+    V shuffled[n];
+#pragma GCC unroll 8
+    for (int i = 0; i < n / 2; ++i) {
+      shuffled[2 * i] = interleave<T, 0>(rows[i], rows[i + n / 2], lanes);
+      shuffled[2 * i + 1] = interleave<T, 1>(rows[i], rows[i + n / 2], lanes);
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < n; ++i) rows[i] = shuffled[i];
+  }
+  constexpr std::make_integer_sequence<int, n> square;
+#pragma GCC unroll 16
+  for (int i = 0; i < n; ++i) {
+    write(to + i * to_pitch, 0, part_of<0>(rows[i], square));
+    if constexpr (squares == 2) write(to + (n + i) * to_pitch, 0, part_of<n>(rows[i], square));
+  }
+}
+
+/// visit(start), for pieces of `size` that cover `extent`. The last overlaps the one before it.
+template <int size, class Visit>
+AX_INLINE void cover(std::int64_t extent, Visit visit) {
+  for (std::int64_t next = 0; next < extent; next += size) {
+    visit(next < extent - size ? next : extent - size);
+  }
+}
+
+/// For a box of at least `side * squares` rows and `side` columns.
+template <class T, int squares>
+void transpose_by_squares(Address to, Address from, const Box& box) {
+  const auto [planes, rows, columns] = box;
+  for (std::int64_t plane = 0; plane < planes.extent; ++plane) {
+    cover<side<T>>(columns.extent, [&](std::int64_t column) {
+      cover<side<T> * squares>(rows.extent, [&](std::int64_t row) {
+        turn<T, squares>(to + row * rows.to + column * bytes_of<T>, rows.to,
+                         from + column * columns.from + row * bytes_of<T>, columns.from);
+      });
+    });
+    to += planes.to;
+    from += planes.from;
+  }
+}
+
+}  // namespace anystride::cpu::ANYSTRIDE_ISA

@@ -1,0 +1,156 @@
+#include "cpu/tiling.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "cpu/routines.h"
+
+namespace anystride::cpu {
+namespace {
+
+/// Shorter rows are joined into one line, since staging them costs less than a call for each.
+constexpr std::int64_t min_line = 256;
+
+/// A tile of operands that agree on the order of the axes stays in L1 while it is staged.
+constexpr std::int64_t small_stage_bytes = 16 << 10;
+constexpr std::int64_t max_plain_tile = 32 << 10;
+
+/// Where they disagree, a tile gives each a run of this many bytes, if it then fits half of L2.
+std::int64_t run_bytes = getenv("RUN") ? atoi(getenv("RUN")) : 1024;
+std::int64_t max_stage_bytes = (getenv("STAGE") ? atoi(getenv("STAGE")) : 288) << 10;
+
+int choose_line_axis(const Dims& shape) {
+  int axis = shape.size() - 1;
+  for (std::int64_t length = shape[axis]; axis > 0 && length < min_line;) length *= shape[--axis];
+  return axis;
+}
+
+Mode choose_mode(const Access& access, int line_axis, bool is_load) {
+  if (access.memory == no_memory) return Mode::staged;
+  const Layout& layout = access.layout;
+  bool adjacent = true;
+  bool constant = is_load;
+  std::int64_t dense_stride = size_of(access.dtype);
+  for (int axis = layout.rank() - 1; axis >= line_axis; --axis) {
+    if (layout.shape[axis] == 1) continue;
+    adjacent = adjacent && layout.strides[axis] == dense_stride;
+    constant = constant && layout.strides[axis] == 0;
+    dense_stride *= layout.shape[axis];
+  }
+  if (constant) return Mode::uniform;
+  return adjacent ? Mode::direct : Mode::staged;
+}
+
+/// The axes along which an operand moves, from its smallest stride to its largest.
+Dims fastest_first(const Layout& layout) {
+  Dims axes;
+  for (const std::int64_t axis : axes_by_stride(layout.strides)) {
+    if (layout.strides[axis] != 0) axes.insert(0, axis);
+  }
+  return axes;
+}
+
+/// Whether the loop's own order would leave an operand's run before it is `count` elements long.
+bool crosses(const Layout& layout, std::int64_t count) {
+  Dims loop_order = fastest_first(layout);
+  std::ranges::sort(loop_order, std::greater());
+  const Dims own_order = fastest_first(layout);
+  for (int k = 0; k < own_order.size() && count > 1; ++k) {
+    if (own_order[k] != loop_order[k]) return true;
+    count = ceil_div(count, layout.shape[own_order[k]]);
+  }
+  return false;
+}
+
+/// Extends `tile` until `axes`, taken in order, span `count` elements.
+void cover(Dims& tile, const Dims& shape, const Dims& axes, std::int64_t count) {
+  for (const std::int64_t axis : axes) {
+    // A short remainder would be a tile of its own, with all of a tile's overhead.
+    const bool whole = shape[axis] <= count + count / 4;
+    const std::int64_t wanted = count > granule ? count / granule * granule : count;
+    tile[axis] = std::max(tile[axis], whole ? shape[axis] : wanted);
+    if (!whole) return;
+    count = ceil_div(count, shape[axis]);
+  }
+}
+
+/// Extends `tile` in the loop's order, to at most `count` elements.
+void enlarge(Dims& tile, const Dims& shape, std::int64_t count) {
+  for (int axis = shape.size() - 1; axis >= 0; --axis) {
+    std::int64_t extent = count / (element_count(tile) / tile[axis]);
+    if (extent < shape[axis] && extent > granule) extent -= extent % granule;
+    tile[axis] = std::clamp(extent, tile[axis], shape[axis]);
+    if (tile[axis] < shape[axis]) return;
+  }
+}
+
+}  // namespace
+
+std::int64_t Tiling::line_length() const {
+  std::int64_t length = 1;
+  for (int axis = line_axis; axis < tile.size(); ++axis) length *= tile[axis];
+  return length;
+}
+
+Layout Tiling::stage(int element_size) const {
+  Layout layout = row_major_layout(tile, element_size);
+  std::int64_t stride = line_length() * element_size;
+  for (int axis = line_axis - 1; axis >= 0; --axis) {
+    // An odd number of cache lines apart, lines fall in all of the cache's sets.
+    if (stride >= 4 * cache_line) stride = ceil_div(stride, cache_line) * cache_line | cache_line;
+    layout.strides[axis] = stride;
+    stride *= tile[axis];
+  }
+  return layout;
+}
+
+std::int64_t Tiling::stage_bytes(int element_size) const {
+  const std::int64_t end = span_of(stage(element_size), element_size).end + granule * element_size;
+  return ceil_div(end, cache_line) * cache_line;
+}
+
+Tiling choose_tiling(const Loop& loop) {
+  const Dims& shape = loop.shape();
+  Tiling tiling;
+  tiling.line_axis = choose_line_axis(shape);
+
+  std::vector<const Access*> crossing;
+  std::int64_t staged_size = 0;
+  const auto classify = [&](const Access& access, bool is_load) {
+    const Mode mode = choose_mode(access, tiling.line_axis, is_load);
+    const int size = size_of(access.dtype);
+    if (mode == Mode::staged) staged_size += size;
+    if (access.memory != no_memory && mode != Mode::uniform &&
+        crosses(access.layout, run_bytes / size)) {
+      crossing.push_back(&access);
+    }
+    return mode;
+  };
+  for (const Access& load : loop.loads) tiling.loads.push_back(classify(load, true));
+  for (const Access& store : loop.stores) tiling.stores.push_back(classify(store, false));
+
+  Dims smallest = shape;
+  std::fill_n(smallest.begin(), tiling.line_axis + 1, 1);
+  tiling.tile = smallest;
+  if (!crossing.empty()) {
+    Dims inner_first = all_axes(shape.size());
+    std::ranges::reverse(inner_first);
+    const int stored_size = size_of(loop.stores.front().dtype);
+    // The stored runs and the others take turns to shrink.
+    std::int64_t runs[] = {run_bytes, run_bytes};
+    for (int turn = 0; runs[1] > 0; runs[turn] /= 2, turn ^= 1) {
+      tiling.tile = smallest;
+      cover(tiling.tile, shape, inner_first, std::max(runs[1] / stored_size, runs[1] / 8 + 1));
+      for (const Access* access : crossing) {
+        cover(tiling.tile, shape, fastest_first(access->layout),
+              runs[0] / size_of(access->dtype) + (runs[0] < 16 ? 1 : 0));
+      }
+      if (element_count(tiling.tile) * staged_size <= max_stage_bytes) break;
+    }
+  }
+  enlarge(tiling.tile, shape,
+          staged_size == 0 ? max_plain_tile : std::max(small_stage_bytes / staged_size, min_line));
+  return tiling;
+}
+
+}  // namespace anystride::cpu
