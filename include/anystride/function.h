@@ -31,7 +31,7 @@ struct ArrayInfo {
 /// What a call would run.
 struct Report {
   struct Kernel {
-    std::string family;  ///< "stream", "gather" or "cpu".
+    std::string family;  ///< "stream", "tile", "gather" or "cpu".
     std::string source;  ///< Empty on the CPU, as is `binary`.
     std::string binary;
   };
@@ -88,6 +88,10 @@ class Function {
                std::initializer_list<View> outputs = {}) const {
     return prepare(std::span(arguments), std::span(outputs));
   }
+
+  /// What `prepare` would give, if that takes no planning or compiling.
+  std::optional<Call> find(std::span<const Argument> arguments,
+                           std::span<const View> outputs = {}) const;
 
   /// With an `arch` such as "sm_90", CPU arrays stand in for the layouts, and no GPU is needed.
   Report explain(std::span<const Argument> arguments, std::span<const View> outputs = {},

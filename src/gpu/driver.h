@@ -21,6 +21,7 @@ struct Launch {
   KernelHandle kernel = nullptr;
   std::uint32_t blocks = 0;
   std::uint32_t threads = 0;
+  std::uint32_t shared_bytes = 0;
   std::span<const std::byte> parameters;
 };
 

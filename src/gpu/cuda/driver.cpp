@@ -121,7 +121,7 @@ class CudaDriver final : public Driver {
     const OnGpu on_gpu(api_, target);
     const LaunchConfig config{.grid = {launch.blocks, 1, 1},
                               .block = {launch.threads, 1, 1},
-                              .shared_bytes = 0,
+                              .shared_bytes = launch.shared_bytes,
                               .stream = stream,
                               .attributes = &programmatic_stream_serialization,
                               .attribute_count = target.overlaps_launches ? 1U : 0U};

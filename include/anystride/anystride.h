@@ -1,0 +1,6 @@
+#pragma once
+
+// IWYU pragma: begin_exports
+#include "anystride/fuse.h"
+#include "anystride/system.h"
+// IWYU pragma: end_exports

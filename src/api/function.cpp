@@ -1,0 +1,102 @@
+#include "anystride/function.h"
+
+#include <mutex>
+#include <shared_mutex>
+#include <unordered_map>
+#include <utility>
+
+#include "api/call.h"
+#include "api/explain.h"
+#include "layout/text.h"
+
+namespace anystride {
+namespace {
+
+// A plan takes about a kilobyte, and microseconds to make again. Kernels are cached apart.
+constexpr std::size_t max_cached_calls = 1024;
+
+struct KeyHash : std::hash<std::string_view> {
+  using is_transparent = void;
+};
+
+}  // namespace
+
+struct Function::State {
+  State(Graph recorded, Options options)
+      : graph(std::move(recorded)), options(options), sensitivity(graph) {}
+
+  const Graph graph;
+  const Options options;
+  const Sensitivity sensitivity;
+  std::shared_mutex mutex;
+  std::unordered_map<std::string, Call, KeyHash, std::equal_to<>> calls;
+};
+
+Function::Function(Graph graph, Options options)
+    : state_(std::make_shared<State>(std::move(graph), options)) {}
+
+const Graph& Function::graph() const { return state_->graph; }
+
+const Options& Function::options() const { return state_->options; }
+
+std::optional<Call> Function::find(std::span<const Argument> arguments,
+                                   std::span<const View> outputs) const {
+  thread_local Signature per_thread;
+  Signature& signature = per_thread;
+  signature.read(state_->sensitivity, arguments, outputs);
+  const std::shared_lock lock(state_->mutex);
+  const auto known = state_->calls.find(signature.key());
+  if (known == state_->calls.end()) return std::nullopt;
+  return known->second;
+}
+
+Call Function::prepare(std::span<const Argument> arguments, std::span<const View> outputs) const {
+  if (std::optional<Call> known = find(arguments, outputs)) return *std::move(known);
+  Signature signature;
+  signature.read(state_->sensitivity, arguments, outputs);
+  Call call(std::make_shared<const Call::State>(
+      plan_call(graph(), options(), signature, arguments, outputs), signature.device(),
+      options().tuning));
+  const std::unique_lock lock(state_->mutex);
+  if (state_->calls.size() == max_cached_calls) state_->calls.erase(state_->calls.begin());
+  state_->calls.emplace(signature.key(), call);
+  return call;
+}
+
+void Function::operator()(std::span<const Argument> arguments, std::span<const View> outputs,
+                          Stream stream) const {
+  const Call call = prepare(arguments, outputs);
+  thread_local std::vector<void*> addresses;
+  addresses.clear();
+  for (const View& output : outputs) addresses.push_back(output.data);
+  if (outputs.empty()) {
+    for (const ArrayInfo& result : call.results()) {
+      if (!result.argument) refuse("fuse: result ", addresses.size(), " was given no output");
+      addresses.push_back(nullptr);
+    }
+  }
+  call.run(arguments, addresses, stream);
+}
+
+Report Function::explain(std::span<const Argument> arguments, std::span<const View> outputs,
+                         std::string_view arch) const {
+  Signature signature;
+  signature.read(state_->sensitivity, arguments, outputs);
+  return make_report(plan_call(graph(), options(), signature, arguments, outputs),
+                     signature.device(), arch, options().tuning);
+}
+
+struct Inspector::State {
+  Evaluation evaluation;
+};
+
+Inspector::Inspector(Options options) : state_(new State{Evaluation(options)}) {}
+
+Inspector::~Inspector() = default;
+
+ArrayInfo Inspector::describe(const Graph& graph, std::span<const Argument> arguments, int node) {
+  state_->evaluation.advance(graph, arguments);
+  return state_->evaluation.describe(node);
+}
+
+}  // namespace anystride

@@ -1,0 +1,112 @@
+#include "expr/promotion.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <utility>
+
+#include "layout/text.h"
+
+namespace anystride {
+namespace {
+
+DType complex_of(DType real) {
+  return real == DType::float64 ? DType::complex128 : DType::complex64;
+}
+
+DType real_of(DType dtype) {
+  if (category(dtype) != Category::complex) return dtype;
+  return dtype == DType::complex128 ? DType::float64 : DType::float32;
+}
+
+DType default_float(const Options& options) {
+  return options.library == Library::torch ? options.default_float : DType::float64;
+}
+
+/// NumPy's narrowest float for a bool or an integer.
+DType float_holding(DType integer) {
+  if (size_of(integer) == 1) return DType::float16;
+  return size_of(integer) == 2 ? DType::float32 : DType::float64;
+}
+
+DType promote_integers(DType a, DType b) {
+  if (is_unsigned(a) == is_unsigned(b)) return std::max(a, b);
+  if (is_unsigned(a)) std::swap(a, b);
+  if (size_of(a) > size_of(b)) return a;
+  if (size_of(b) == 1) return DType::int16;
+  if (size_of(b) == 2) return DType::int32;
+  return size_of(b) == 4 ? DType::int64 : DType::float64;
+}
+
+DType promote_floats(DType a, DType b) {
+  if (a != b && size_of(a) == size_of(b)) return DType::float32;
+  return std::max(a, b);
+}
+
+/// `higher` comes from a higher tier than `lower`.
+DType promote_tiers(DType higher, DType lower) {
+  if (category(lower) <= category(higher)) return higher;
+  return category(higher) == Category::floating ? complex_of(higher) : lower;
+}
+
+DType common_dtype(std::span<const TieredType> operands, bool floating, const Options& options) {
+  const bool numpy_rules = options.library != Library::torch;
+  const bool all_integers = std::ranges::all_of(
+      operands, [](TieredType operand) { return category(operand.dtype) < Category::floating; });
+  std::array<std::optional<DType>, 3> by_tier;
+  for (auto [dtype, tier] : operands) {
+    if (tier == Tier::scalar) {
+      dtype = default_dtype(dtype, options);
+    } else if (numpy_rules) {
+      tier = Tier::array;
+      if (floating && all_integers) dtype = float_holding(dtype);
+    }
+    std::optional<DType>& so_far = by_tier.at(static_cast<int>(tier));
+    so_far = promote(so_far.value_or(dtype), dtype, options.library);
+  }
+  DType common = DType::boolean;
+  for (const std::optional<DType>& higher : by_tier) {
+    if (higher) common = promote_tiers(*higher, common);
+  }
+  return common;
+}
+
+}  // namespace
+
+DType promote(DType a, DType b, Library library) {
+  if (a > b) std::swap(a, b);
+  if (a == b || a == DType::boolean) return b;
+  if (category(b) == Category::integer) return promote_integers(a, b);
+  if (category(a) == Category::integer) {
+    if (library == Library::torch || size_of(a) == 1) return b;
+    a = float_holding(a);
+  }
+  const DType real = promote_floats(real_of(a), real_of(b));
+  return category(b) == Category::complex ? complex_of(real) : real;
+}
+
+DType default_dtype(DType dtype, const Options& options) {
+  if (category(dtype) == Category::floating) return default_float(options);
+  return category(dtype) == Category::complex ? complex_of(default_float(options)) : dtype;
+}
+
+OpTypes types_of(Op op, std::span<const TieredType> operands, const Options& options) {
+  const Typing typing = info(op).typing;
+  if (typing == Typing::logical) return {DType::boolean, DType::boolean};
+  if (typing == Typing::select) operands = operands.subspan(1);
+  if (typing == Typing::fill) operands = operands.first(1);
+
+  DType common = common_dtype(operands, typing == Typing::floating, options);
+  if (typing == Typing::floating || typing == Typing::quotient) {
+    if (category(common) < Category::floating) common = default_float(options);
+  }
+  if (!info(op).accepts(category(common))) refuse(info(op).name, ": not defined for ", common);
+  if (typing == Typing::compare) return {common, DType::boolean};
+  return {common, typing == Typing::real ? real_of(common) : common};
+}
+
+bool fits_narrow_float(DType from, DType to) {
+  return from == to || from == DType::boolean || (size_of(from) == 1 && size_of(to) == 2);
+}
+
+}  // namespace anystride

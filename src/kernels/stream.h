@@ -1,0 +1,108 @@
+#pragma once
+
+#include "kernels/parameters.h"
+
+// Walks the indices in order, a vector a thread and several vectors deep. With one lane a vector
+// this is the gather kernel.
+//
+// Each of the first blocks takes one full tile, and tests no bounds. The elements that remain go
+// to further blocks, one a thread, so that a tail costs one trip to memory and little code.
+
+namespace anystride::kernels {
+
+/// `Config` gives:
+///   Index, Expression, scalar_count, threads, lanes, steps, rank
+///   whole_rows    no vector runs from one row into the next
+///   interleave    false only to measure what bounds tests in every block would cost
+template <class Config, class... Ops>
+struct Stream {
+  using Index = typename Config::Index;
+  using Expression = typename Config::Expression;
+  static constexpr int rank = Config::rank;
+  static constexpr int lanes = Config::lanes;
+  static constexpr Index step_size = Config::threads * lanes;
+  static constexpr Index tile_size = step_size * Config::steps;
+
+  /// Axes count from the innermost.
+  struct Geometry {
+    Index head;  ///< Elements before the first tile, which aligns the first result.
+    Index tiles;
+    Index count;
+    Divisor<Index> extents[rank];
+    Index strides[sizeof...(Ops)][rank];
+  };
+  using Arguments = Parameters<Index, Config::scalar_count, sizeof...(Ops), Geometry>;
+
+  /// The compiler shares one index's divisions among all the operands.
+  struct Cursor {
+    const Arguments& arguments;
+    Index index;
+
+    template <class Op>
+    AX_INLINE Memory<Index> memory(Op /*operand*/) const {
+      return arguments.memory(Op::number);
+    }
+
+    template <class Op>
+    AX_INLINE Index offset(Op /*operand*/, Index lane) const {
+      const Index* strides = arguments.geometry.strides[Op::number];
+      Index offset = arguments.bounds[Op::number].origin;
+      if constexpr (Op::is_flat) return offset + (index + lane) * strides[0];
+      Index rest = index;
+      if constexpr (Config::whole_rows) {
+        offset += lane * strides[0];
+      } else {
+        rest += lane;
+      }
+      AX_UNROLL
+      for (int axis = 0; axis + 1 < rank; ++axis) {
+        offset += arguments.geometry.extents[axis].divide(rest) * strides[axis];
+      }
+      return offset + rest * strides[rank - 1];
+    }
+
+    AX_INLINE int lanes_left_in_row() const {
+      const Divisor<Index>& row = arguments.geometry.extents[0];
+      Index rest = index;
+      const Index left = row.value - row.divide(rest);
+      return left < lanes ? static_cast<int>(left) : lanes;
+    }
+  };
+
+  static AX_INLINE void run_tile(const Arguments& arguments, Index first) {
+    const auto cursor = [&](int step) { return Cursor{arguments, first + step * step_size}; };
+    const auto in_bounds = [&](int step) {
+      return Config::interleave || cursor(step).index < arguments.geometry.count;
+    };
+    Registers<Expression, lanes, Ops...> registers[Config::steps];
+    AX_UNROLL
+    for (int step = 0; step < Config::steps; ++step) {
+      if (in_bounds(step)) registers[step].load(cursor(step));
+    }
+    AX_UNROLL
+    for (int step = 0; step < Config::steps; ++step) {
+      if (in_bounds(step)) registers[step].compute(cursor(step), arguments.scalars);
+    }
+    AX_UNROLL
+    for (int step = 0; step < Config::steps; ++step) {
+      if (in_bounds(step)) registers[step].store(cursor(step));
+    }
+  }
+
+  static AX_INLINE void run(const Arguments& arguments) {
+    const Geometry& geometry = arguments.geometry;
+    const Index block = block_index();
+    wait_for_previous_kernel();
+    if (block < geometry.tiles) {
+      run_tile(arguments, geometry.head + block * tile_size + thread_index() * lanes);
+      return;
+    }
+    Index index = (block - geometry.tiles) * Config::threads + thread_index();
+    if (index >= geometry.head) index += geometry.tiles * tile_size;
+    if (index < geometry.count) {
+      run_element<Expression, Ops...>(Cursor{arguments, index}, arguments.scalars);
+    }
+  }
+};
+
+}  // namespace anystride::kernels

@@ -1,0 +1,136 @@
+#include "plan/gpu_plan.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <optional>
+#include <utility>
+
+#include "expr/loop_builder.h"
+#include "layout/text.h"
+#include "plan/stream_plan.h"
+#include "plan/tile_plan.h"
+
+namespace anystride {
+namespace {
+
+constexpr std::int64_t min_run_bytes = 128;
+constexpr std::int64_t max_folded_extent = 4;
+constexpr std::size_t max_folded_accesses = 24;
+// Data that comes round again within this many bytes is still in L2.
+constexpr std::int64_t l2_reuse_bytes = 24 << 20;
+
+/// Whether `operand` is broadcast along an axis so long in coming round that it is read again.
+bool is_read_again(const Operand& operand, std::span<const Operand> operands) {
+  std::int64_t bytes = 0;
+  for (const Operand& other : operands) bytes += other.size();
+  std::int64_t own = operand.size();
+  for (int axis = operand.layout.rank() - 1; axis >= 0; --axis) {
+    const bool repeats = operand.layout.strides[axis] == 0;
+    if (repeats && bytes > l2_reuse_bytes && own > l2_reuse_bytes / 8) return true;
+    bytes *= operand.layout.shape[axis];
+    if (!repeats) own *= operand.layout.shape[axis];
+  }
+  return false;
+}
+
+/// Whether every operand that matters moves in long runs of wide accesses.
+bool streams_well(const GpuPlan& plan) {
+  return std::ranges::all_of(plan.operands, [&](const Operand& operand) {
+    if (!operand.is_large() && !operand.is_store) return true;
+    const bool too_narrow = operand.is_adjacent() && operand.access_bytes(plan.lanes) < 4;
+    return (operand.mode != Mode::scalar || too_narrow || plan.lanes == 1) &&
+           !operand.is_out_of_order(min_run_bytes) && !is_read_again(operand, plan.operands);
+  });
+}
+
+/// The loop with each index of `axis` written out in its body.
+Loop folded(const Loop& loop, int axis) {
+  LoopBuilder builder;
+  for (std::int64_t index = 0; index < loop.shape()[axis]; ++index) {
+    Loop part = loop;
+    for (Layout* layout : layouts_of(part)) *layout = sliced(*layout, axis, index, 1);
+    builder.append(part);
+  }
+  return builder.finish();
+}
+
+/// A stream kernel that takes a tiny axis, such as a pixel's channels, apart in registers.
+std::optional<GpuPlan> plan_folded(const GpuPlan& unfolded, std::span<const int> misalignments,
+                                   const Tuning& tuning) {
+  const Loop& loop = unfolded.loop;
+  for (int axis = 0; axis < loop.shape().size(); ++axis) {
+    const std::int64_t extent = loop.shape()[axis];
+    const bool is_fastest = std::ranges::any_of(unfolded.operands, [&](const Operand& operand) {
+      return operand.is_large() && std::abs(operand.layout.strides[axis]) == operand.size();
+    });
+    if (!is_fastest || extent > max_folded_extent ||
+        extent * (loop.loads.size() + loop.stores.size()) > max_folded_accesses) {
+      continue;
+    }
+    GpuPlan plan = plan_stream(folded(loop, axis), misalignments, tuning);
+    if (plan.lanes > 1 && streams_well(plan)) return plan;
+  }
+  return std::nullopt;
+}
+
+GpuPlan because(std::string reason, GpuPlan plan) {
+  plan.reason = std::move(reason);
+  return plan;
+}
+
+GpuPlan choose_family(const Loop& loop, std::span<const int> misalignments,
+                      const GpuDescription& gpu, const Tuning& tuning) {
+  if (element_count(loop.shape()) * 4 <=
+      std::int64_t{gpu.multiprocessors} * gpu.threads_per_multiprocessor) {
+    return because("the GPU has a thread for each element", plan_small(loop, misalignments));
+  }
+  GpuPlan stream = plan_stream(loop, misalignments, tuning);
+  if (streams_well(stream)) return because("the operands share an order", std::move(stream));
+  if (auto plan = plan_folded(stream, misalignments, tuning)) {
+    return because("a tiny axis is rearranged in registers", std::move(*plan));
+  }
+
+  const bool out_of_order = std::ranges::any_of(stream.operands, [](const Operand& operand) {
+    return operand.is_out_of_order(min_run_bytes);
+  });
+  const bool has_gaps = std::ranges::any_of(stream.operands, [](const Operand& operand) {
+    return operand.is_large() && std::abs(operand.step()) > operand.size();
+  });
+  if (out_of_order || !has_gaps) {
+    if (auto plan = plan_tile(loop, misalignments, gpu, tuning)) {
+      return because(out_of_order ? "the operands' orders differ"
+                                  : "the rows are ragged, or an operand is reused from afar",
+                     std::move(*plan));
+    }
+  }
+  return because("an operand's elements are far apart", plan_gather(loop, misalignments, tuning));
+}
+
+void check(const Tuning& tuning) {
+  const auto is_power_to = [](int value, int most) {
+    return value >= 0 && value <= most && std::popcount(static_cast<unsigned>(value)) <= 1;
+  };
+  if (!is_power_to(tuning.threads, 1024) || !is_power_to(tuning.lanes, 32) ||
+      !is_power_to(tuning.steps, 16)) {
+    refuse("tuning: threads, lanes and steps must be powers of two up to 1024, 32 and 16, not ",
+           tuning.threads, ", ", tuning.lanes, " and ", tuning.steps);
+  }
+}
+
+}  // namespace
+
+GpuPlan plan_gpu(const Loop& loop, std::span<const int> misalignments, const GpuDescription& gpu,
+                 const Tuning& tuning) {
+  check(tuning);
+  GpuPlan plan = choose_family(loop, misalignments, gpu, tuning);
+  // Division needs an index's top bit clear. Offsets may use all 32, less a last vector's reach.
+  constexpr std::int64_t margin = 1 << 20;
+  plan.wide_index = element_count(loop.shape()) > (std::int64_t{1} << 31) - margin ||
+                    std::ranges::any_of(plan.operands, [](const Operand& operand) {
+                      return operand.bounds().end > (std::int64_t{1} << 32) - margin;
+                    });
+  return plan;
+}
+
+}  // namespace anystride
