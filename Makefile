@@ -1,6 +1,6 @@
 # make run       install, then run the quick benchmark on the best device
 # make test      the C++ and Python tests
-# make test-all  those, the slow tests, and an install from the sdist in a clean environment
+# make test-all  those with no sampling, the slow ones, and the sdist in a clean environment
 # make lint      clang-format, clang-tidy, ruff and mypy
 #
 # Each sets up what it needs in .venv/ and build/.
@@ -38,7 +38,7 @@ test: configure-tests module
 	PATH=$(NVIDIA_BIN):$$PATH $(BIN)/ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
 	PATH=$(NVIDIA_BIN):$$PATH $(BIN)/pytest $(PYTEST_FLAGS)
 
-test-all: PYTEST_FLAGS =
+test-all: PYTEST_FLAGS = --all
 test-all: test
 	rm -rf $(BUILD)/sdist
 	$(BIN)/python -m build --sdist --outdir $(BUILD)/sdist

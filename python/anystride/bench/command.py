@@ -1,0 +1,139 @@
+"""`anystride bench`: its options, and which suite they run."""
+
+import argparse
+import json
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import track
+
+from anystride import _core
+
+from .calls import call_cases, calls
+from .cases import Case, elementwise_cases
+from .compiles import first_calls, kernels_for_random_shapes
+from .contestants import ablations, ours, peer
+from .machine import Machine, find_machine
+from .results import Results
+from .throughput import throughput
+from .variants import expressible, random_permutations, redrawn, scaled
+
+SUITES = {
+    "elementwise": "time over the floor, beside the peers (the default)",
+    "permutations": "the same, for random permutations",
+    "ablation": "the same, with each of our techniques off in turn",
+    "calls": "wall time of small calls",
+    "first-call": "time to compile, cold and from the disk cache",
+    "shapes": "kernels compiled for 200 random shapes",
+}
+_QUICK_CPU_SHARE = 1 / 4
+
+
+def _suite(name: str) -> str:
+    if name not in SUITES:
+        raise argparse.ArgumentTypeError(f"'{name}' is not one of {', '.join(SUITES)}")
+    return name
+
+
+def _share(text: str) -> float:
+    if not 0 < float(text) <= 1:
+        raise argparse.ArgumentTypeError(f"{text} is not above 0 and at most 1")
+    return float(text)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    suites = "; ".join(f"{name}: {purpose}" for name, purpose in SUITES.items())
+    add("suites", nargs="*", type=_suite, metavar="SUITE", help=suites)
+    add("--quick", action="store_true", help="under a minute: eager is the only peer")
+    add("--group", nargs="+", default=[], help="dense, cast, mixed, strided, permute or fused")
+    add("--case", nargs="+", default=[], metavar="TEXT", help="only cases with this in their name")
+    add("--skip", nargs="+", default=[], metavar="TEXT", help="no cases with this in their name")
+    add("--peers", nargs="*", choices=["eager", "compile", "dynamic"], help="all, by default")
+    add("--seed", type=int, help="redraw each case's sizes and dtypes, or the permutations")
+    add("--scale", type=_share, help="share of the full number of elements, such as 0.01")
+    add("--device", choices=["cpu", "cuda"], help="the best one, by default")
+    add("--library", choices=["torch", "numpy"], help="PyTorch where it is installed, by default")
+    add("--json", type=Path, metavar="FILE", help="write every figure here too")
+
+
+def _selected(cases: Iterable[Case], options: argparse.Namespace) -> list[Case]:
+    selected = [
+        case
+        for case in cases
+        if (not options.group or case.group in options.group)
+        and (not options.case or any(text in case.name for text in options.case))
+        and not any(text in case.name for text in options.skip)
+    ]
+    if not selected:
+        raise ValueError("no case matches --group, --case and --skip")
+    return selected
+
+
+def _scale(suite: str, machine: Machine, options: argparse.Namespace) -> float:
+    if options.scale:
+        return options.scale
+    if suite == "shapes" or (suite == "first-call" and machine.device == "cpu"):
+        return 1  # Their arrays are never touched.
+    quick_on_cpu = options.quick and machine.device == "cpu"
+    return machine.full_scale * (_QUICK_CPU_SHARE if quick_on_cpu else 1)
+
+
+def _cases(suite: str, machine: Machine, options: argparse.Namespace) -> Iterable[Case]:
+    """The selected cases, behind a progress bar."""
+    xp = machine.xp
+    if suite == "calls":
+        cases = _selected(expressible(xp, call_cases(xp)), options)
+    elif suite == "permutations":
+        cases = _selected(random_permutations(xp, options.seed or 0), options)
+    else:
+        cases = _selected(expressible(xp, elementwise_cases(xp)), options)
+        if options.seed is not None:
+            cases = [redrawn(xp, case, options.seed) for case in cases]
+    if suite != "calls":
+        cases = [scaled(case, _scale(suite, machine, options)) for case in cases]
+    # Refreshing from a thread would take the interpreter's lock in the middle of a timing.
+    return track(cases, suite, auto_refresh=False, transient=True, console=Console(stderr=True))
+
+
+def _workload(suite: str, options: argparse.Namespace) -> tuple[Machine, Iterable[Case]]:
+    machine = find_machine(options.device, options.library)
+    return machine, _cases(suite, machine, options)
+
+
+def _run_suite(suite: str, machine: Machine, options: argparse.Namespace) -> Results:
+    if suite == "first-call":
+        return first_calls(machine, partial(_workload, suite, options))
+    cases = _cases(suite, machine, options)
+    if suite == "shapes":
+        return kernels_for_random_shapes(machine, cases, options.seed or 0)
+    if suite == "ablation":
+        if machine.device == "cpu":
+            raise ValueError("the ablation needs a GPU: its techniques are those of GPU kernels")
+        return throughput(machine, cases, [ours(), *ablations()])
+    names = options.peers
+    if names is None:
+        names = ["eager"] if options.quick else machine.xp.PEERS
+    peers = [peer(name, machine) for name in names]
+    if suite == "calls":
+        return calls(machine, cases, peers)
+    return throughput(machine, cases, [ours(), *peers])
+
+
+def run(options: argparse.Namespace, console: Console) -> int:
+    """The exit status: 1 if anystride failed a case, or got one wrong."""
+    machine = find_machine(options.device, options.library)
+    about = {"anystride": _core.version(), "library": machine.xp.NAME, "device": machine.name}
+    console.print("anystride {anystride} beside {library}".format(**about), highlight=False)
+    done: dict[str, Results] = {}
+    for suite in options.suites or ["elementwise"]:
+        done[suite] = _run_suite(suite, machine, options)
+        console.print()
+        done[suite].show(console)
+        if options.json:  # After each suite, so that an interrupted run keeps what it has.
+            suites = {name: results.to_json() for name, results in done.items()}
+            record = {**about, "seed": options.seed, "scale": options.scale, "suites": suites}
+            options.json.write_text(json.dumps(record, indent=1) + "\n")
+    return int(any(row.failed for results in done.values() for row in results.rows))
