@@ -28,16 +28,21 @@ if(ANYSTRIDE_LIBMVEC)
   target_link_libraries(anystride PRIVATE mvec)
 endif()
 
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # Left to itself, g++ specialises the code after a selection for each of its sides, and moves
+  # calls of math functions into them. Vectors then have to compute both, or cannot be used at all.
+  set(gnu_options -fno-tree-sink -fno-tree-pre -fno-thread-jumps
+                  -funroll-loops --param=max-unroll-times=4 --param=max-unrolled-insns=80)
+endif()
+
 foreach(isa IN LISTS instruction_sets)
   add_library(anystride_${isa} OBJECT ${simd_sources})
   target_compile_features(anystride_${isa} PRIVATE cxx_std_20)
   target_include_directories(anystride_${isa} PRIVATE include src)
   target_compile_definitions(anystride_${isa} PRIVATE
     ANYSTRIDE_ISA=${isa} $<$<BOOL:${ANYSTRIDE_LIBMVEC}>:ANYSTRIDE_LIBMVEC>)
-  # None of these changes a result. Left to itself, g++ moves a call of a math function into the
-  # branch that uses it, where it cannot be vectorised.
   target_compile_options(anystride_${isa} PRIVATE
     ${${isa}_options} -O3 -ffp-contract=off -fno-math-errno -fno-trapping-math
-    $<$<CXX_COMPILER_ID:GNU>:-fno-tree-sink>)
+    ${gnu_options})
   target_sources(anystride PRIVATE $<TARGET_OBJECTS:anystride_${isa}>)
 endforeach()

@@ -1,66 +1,108 @@
 #include "cpu/block_program.h"
 
 #include <algorithm>
-#include <cstdlib>
-#include <map>
-#include <numeric>
+#include <optional>
 #include <span>
-#include <stdexcept>
 
+#include "cpu/registers.h"
 #include "layout/text.h"
 
 namespace anystride::cpu {
 namespace {
 
-/// The registers share L1 with the operands that stream through it.
-constexpr std::int64_t register_budget = 20 << 10;
-std::int64_t block_bytes = getenv("BLOCK") ? atoi(getenv("BLOCK")) : 2048;
+std::optional<Action> action_for(Op op) {
+  // clang-format off
+  switch (op) {
+    case Op::add: return Action::add;
+    case Op::sub: return Action::sub;
+    case Op::mul: return Action::mul;
+    case Op::div: return Action::div;
+    case Op::neg: return Action::neg;
+    case Op::relu: return Action::relu;
+    default: return std::nullopt;
+  }
+  // clang-format on
+}
+
+/// An instruction's result. Work is put off for as long as a chain might absorb it.
+struct Result {
+  DType dtype{};
+  int value = -1;  ///< Negative while it is only in a chain's accumulator.
+  DType stored{};  ///< The value's dtype. If it differs, a conversion to f32 is still to be done.
+  int uses = 0;    ///< Those not yet lowered.
+};
 
 class Lowering {
  public:
   Lowering(const Routines& routines, const Loop& loop, const Tiling& tiling)
-      : routines_(routines), input_count_(loop.loads.size() + loop.scalars.size()) {
-    for (int input = 0; input < input_count_; ++input) {
-      const bool is_load = input < std::ssize(loop.loads);
-      const bool varies = is_load && tiling.loads[input] != Mode::uniform;
-      masks_.push_back(varies ? 0 : uniform_bit(input));
+      : routines_(routines), load_count_(static_cast<int>(loop.loads.size())) {
+    for (std::size_t k = 0; k < loop.loads.size(); ++k) {
+      add_value(loop.loads[k].dtype, tiling.loads[k] == Mode::uniform ? uniform_bit(k) : 0);
     }
-    program_.sizes.resize(input_count_, 1);
+    // A scalar's dtype is known only when its instruction comes.
+    for (std::size_t k = 0; k < loop.scalars.size(); ++k)
+      add_value(DType::uint8, uniform_bit(masks_.size()));
+    const std::vector<Treatment> treatments = choose_tables(routines, loop, tiling);
+    for (std::size_t k = 0; k < loop.code.size(); ++k) {
+      results_.push_back({.dtype = loop.code[k].dtype});
+      if (!treatments[k].needed || treatments[k].table) continue;
+      for (const int operand : operands_of(loop.code[k])) ++results_[operand].uses;
+    }
+    for (const int result : loop.results) ++results_[result].uses;
 
-    std::vector<int> values;
-    for (const Instruction& instruction : loop.code) {
-      values.push_back(lower(instruction, loop, values));
+    for (int k = 0; k < std::ssize(loop.code); ++k) {
+      if (treatments[k].table) {
+        look_up(k, treatments[k]);
+      } else if (treatments[k].needed) {
+        lower(k, loop.code[k]);
+      }
     }
     for (const int result : loop.results) {
       // A load is read where it lies, which an earlier store may have overwritten.
-      const DType dtype = loop.code[result].dtype;
-      const bool at_risk = loop.results.size() > 1 && values[result] < std::ssize(loop.loads);
-      program_.results.push_back(at_risk ? cast(values[result], dtype, dtype) : values[result]);
+      const DType dtype = results_[result].dtype;
+      const int value = value_of(result);
+      const bool at_risk = loop.results.size() > 1 && value < load_count_;
+      program_.results.push_back(at_risk ? cast(value, dtype, dtype) : value);
     }
-    assign_registers(tiling.line_length());
   }
 
   BlockProgram take() { return std::move(program_); }
 
  private:
-  int lower(const Instruction& instruction, const Loop& loop, const std::vector<int>& values) {
-    if (instruction.step == Step::load || instruction.step == Step::scalar) {
-      const int first = instruction.step == Step::load ? 0 : static_cast<int>(loop.loads.size());
-      program_.sizes[first + instruction.slot] = size_of(instruction.dtype);
-      return first + instruction.slot;
+  static std::span<const int> operands_of(const Instruction& instruction) {
+    return {instruction.operands.begin(), std::ranges::find(instruction.operands, -1)};
+  }
+
+  void define(int k, int value) {
+    results_[k].value = value;
+    results_[k].stored = results_[k].dtype;
+  }
+
+  void lower(int k, const Instruction& instruction) {
+    const std::span operands = operands_of(instruction);
+    if (operands.empty()) {
+      define(k, instruction.slot + (instruction.step == Step::load ? 0 : load_count_));
+      program_.sizes[results_[k].value] = size_of(instruction.dtype);
+      return;
     }
-    std::vector<int> operands;
-    DType last_dtype{};
-    for (const int operand : instruction.operands) {
-      if (operand < 0) break;
-      operands.push_back(values[operand]);
-      last_dtype = loop.code[operand].dtype;
+    const bool varies = std::ranges::any_of(operands, [&](int operand) {
+      return results_[operand].value < 0 || masks_[results_[operand].value] == 0;
+    });
+    if (routines_.chain() == nullptr || !varies || !chain(k, instruction)) {
+      define(k, map(instruction));
+      for (const int operand : operands) --results_[operand].uses;
     }
-    if (instruction.step == Step::bitcast) return operands[0];
-    if (instruction.step == Step::cast) return cast(operands[0], last_dtype, instruction.dtype);
-    const Map map = routines_.op(instruction.op, last_dtype);
-    if (map == nullptr) refuse(info(instruction.op).name, ": not defined for ", last_dtype);
-    return emit(map, operands, instruction.dtype);
+  }
+
+  int map(const Instruction& instruction) {
+    std::vector<int> values;
+    for (const int operand : operands_of(instruction)) values.push_back(value_of(operand));
+    const DType dtype = results_[operands_of(instruction).back()].dtype;
+    if (instruction.step == Step::bitcast) return values[0];
+    if (instruction.step == Step::cast) return cast(values[0], dtype, instruction.dtype);
+    const Map map = routines_.op(instruction.op, dtype);
+    if (map == nullptr) refuse(info(instruction.op).name, ": not defined for ", dtype);
+    return emit(map, values, instruction.dtype);
   }
 
   int cast(int value, DType from, DType to) {
@@ -68,71 +110,124 @@ class Lowering {
     return cast(cast(value, from, DType::float32), DType::float32, to);
   }
 
+  void look_up(int k, const Treatment& treatment) {
+    const int index = value_of(treatment.index);
+    const DType dtype = results_[k].dtype;
+    define(k, emit(routines_.lookup(program_.sizes[index], size_of(dtype)), {&index, 1}, dtype));
+    program_.calls.back().table = treatment.table;
+  }
+
   int emit(Map map, std::span<const int> operands, DType dtype) {
-    Call call{.map = map, .result = static_cast<int>(masks_.size())};
+    Call call{.map = map};
     call.operands.fill(operands[0]);
     std::ranges::copy(operands, call.operands.begin());
     if (std::ranges::all_of(operands, [&](int operand) { return masks_[operand] != 0; })) {
       for (const int operand : operands) call.depends_on |= masks_[operand];
+    } else {
+      release_accumulator();
     }
+    call.result = add_value(dtype, call.depends_on);
     (call.depends_on != 0 ? program_.uniform_calls : program_.calls).push_back(call);
-    masks_.push_back(call.depends_on);
-    program_.sizes.push_back(size_of(dtype));
     return call.result;
   }
 
-  void assign_registers(std::int64_t line_length) {
-    constexpr int kept = -1;
-    std::vector<int> last_user(masks_.size(), kept);
-    for (const Call& call : program_.calls) {
-      for (const int operand : call.operands) {
-        if (operand >= input_count_ && masks_[operand] == 0) last_user[operand] = call.result;
-      }
-    }
-    for (const int result : program_.results) last_user[result] = kept;
+  int add_value(DType dtype, UniformMask mask) {
+    masks_.push_back(mask);
+    program_.sizes.push_back(size_of(dtype));
+    return static_cast<int>(masks_.size()) - 1;
+  }
 
-    // Registers pass only between values of one size, so that a call may work in place.
-    std::vector<int> owner(masks_.size());
-    std::iota(owner.begin(), owner.end(), 0);
-    std::map<int, std::vector<int>> free_by_size;
-    for (const Call& call : program_.calls) {
-      for (const int operand : call.operands) {
-        if (last_user[operand] != call.result) continue;
-        last_user[operand] = kept;
-        free_by_size[program_.sizes[operand]].push_back(owner[operand]);
-      }
-      std::vector<int>& free = free_by_size[program_.sizes[call.result]];
-      if (free.empty()) continue;
-      owner[call.result] = free.back();
-      free.pop_back();
+  /// Does whatever was put off.
+  int value_of(int k) {
+    if (results_[k].value < 0 || results_[k].stored != results_[k].dtype) {
+      hold(k);
+      define(k, store_accumulator(DType::float32));
     }
+    return results_[k].value;
+  }
 
-    std::int64_t element_bytes = 0;
-    for (int value = 0; value < std::ssize(owner); ++value) {
-      if (owner[value] == value) element_bytes += program_.sizes[value];
+  /// Returns false if no chain can compute the instruction.
+  bool chain(int k, const Instruction& instruction) {
+    int first = instruction.operands[0];
+    int second = instruction.operands[1];
+    const DType to = instruction.dtype;
+    if (instruction.step == Step::cast) {
+      const DType from = results_[first].dtype;
+      if (from == to || !chain_reads(from) || !chain_writes(to)) return false;
+      if (to == DType::float32) {
+        results_[k].value = value_of(first);
+        results_[k].stored = from;
+      } else {
+        hold(first);
+        define(k, store_accumulator(to));
+      }
+      --results_[first].uses;
+      return true;
     }
-    const std::int64_t fitting =
-        std::min(register_budget / element_bytes, block_bytes / std::ranges::max(program_.sizes));
-    program_.block =
-        granule * std::clamp<std::int64_t>(fitting / granule, 1, ceil_div(line_length, granule));
-    for (int value = 0; value < std::ssize(owner); ++value) {
-      const bool owns = owner[value] == value;
-      program_.registers.push_back(owns ? program_.register_bytes
-                                        : program_.registers[owner[value]]);
-      if (owns) program_.register_bytes += program_.block * program_.sizes[value];
+    auto action = instruction.step == Step::op ? action_for(instruction.op) : std::nullopt;
+    if (!action || to != DType::float32) return false;
+    if (second >= 0 && second == held_ && *action != Action::div) {
+      std::swap(first, second);
+      if (action == Action::sub) action = Action::sub_from;
     }
+    hold(first);
+    --results_[first].uses;
+    release_accumulator();
+    if (second >= 0) --results_[second].uses;
+    link(*action, second >= 0 ? results_[second] : Result{.value = 0, .stored = to});
+    held_ = k;
+    return true;
+  }
+
+  /// Brings a result into the accumulator.
+  void hold(int k) {
+    if (held_ == k) return;
+    release_accumulator();
+    link(Action::load, results_[k]);
+    held_ = k;
+  }
+
+  /// Saves what the accumulator holds, if that is needed and is nowhere else.
+  void release_accumulator() {
+    if (held_ >= 0 && results_[held_].value < 0 && results_[held_].uses > 0) {
+      define(held_, store_accumulator(DType::float32));
+    }
+    held_ = -1;
+  }
+
+  int store_accumulator(DType dtype) {
+    const int value = add_value(dtype, 0);
+    link(Action::store, {.value = value, .stored = dtype});
+    program_.calls.back().result = value;
+    return value;
+  }
+
+  void link(Action action, const Result& operand) {
+    if (program_.calls.empty() || program_.calls.back().map != nullptr)
+      program_.calls.emplace_back();
+    Call& call = program_.calls.back();
+    const Link plain{link_code(action, operand.stored), operand.value};
+    if (!call.links.empty()) call.streaming_links.back() = call.links.back();
+    call.links.push_back(plain);
+    call.streaming_links.push_back(
+        action == Action::store ? Link{link_code(Action::stream, operand.stored), operand.value}
+                                : plain);
   }
 
   const Routines& routines_;
-  int input_count_;
+  int load_count_;
+  std::vector<Result> results_;     ///< For each instruction.
   std::vector<UniformMask> masks_;  ///< For each value. Zero if it varies along a line.
+  int held_ = -1;                   ///< The instruction whose result is in the accumulator.
   BlockProgram program_;
 };
 
 }  // namespace
 
 BlockProgram lower_to_blocks(const Routines& routines, const Loop& loop, const Tiling& tiling) {
-  return Lowering(routines, loop, tiling).take();
+  BlockProgram program = Lowering(routines, loop, tiling).take();
+  assign_registers(program, tiling.line_length());
+  return program;
 }
 
 }  // namespace anystride::cpu

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cpu/routines.h"
+#include "cpu/tables.h"
 #include "cpu/tiling.h"
 #include "expr/program.h"
 
@@ -17,17 +18,21 @@ constexpr UniformMask uniform_bit(std::size_t input) {
   return UniformMask{1} << (input < 63 ? input : 63);
 }
 
-/// One routine's call, on values by number.
+/// One routine's call, on values by number: a map, or else a chain.
 struct Call {
   Map map = nullptr;
-  int result = 0;
+  int result = 0;  ///< Of a chain, the last.
   std::array<int, max_arity> operands{};
   UniformMask depends_on = 0;
+  Table table{};  ///< If there is one, it stands in for the second operand.
+
+  std::vector<Link> links{};
+  std::vector<Link> streaming_links{};  ///< The same, but the last store streams.
 };
 
-/// A loop's code, as calls that each compute one value for a block of a line. Values are numbered:
-/// first the loads, then the scalars, then the calls' results. Each has a register, which is a
-/// block's worth of scratch memory; a result may take over one that is no longer needed.
+/// A loop's code, as calls that compute values for a block of a line. Values are numbered: first
+/// the loads, then the scalars, then the calls' results. Each has a register, which is a block's
+/// worth of scratch memory; a result may take over one that is no longer needed.
 struct BlockProgram {
   std::vector<Call> uniform_calls;  ///< Constant along a line: run only when their inputs change.
   std::vector<Call> calls;

@@ -46,7 +46,8 @@ std::string Kernel::describe() const { return to_string(*schedule_); }
 ScalarBits cast_scalar(ScalarBits value, DType from, DType to) {
   if (from == to) return value;
   const Map map = chosen_routines().cast(from, to);
-  if (map == nullptr) return cast_scalar(cast_scalar(value, from, DType::float32), DType::float32, to);
+  if (map == nullptr)
+    return cast_scalar(cast_scalar(value, from, DType::float32), DType::float32, to);
   ScalarBits in[granule];
   ScalarBits out[granule];
   in[0] = value;

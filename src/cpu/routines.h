@@ -24,6 +24,32 @@ inline constexpr int granule = 64;
 using Map = void (*)(Address out, Address a, Address b, Address c, Address d,
                      std::int64_t granules);
 
+/// A chain takes one granule at a time through several steps of float32 arithmetic, holding it in
+/// an accumulator made of vector registers. It converts as it reads and writes, so common
+/// expressions take one pass, in which loads, arithmetic and stores overlap.
+enum class Action : std::uint8_t { load, add, sub, sub_from, mul, div, neg, relu, store, stream };
+
+struct Link {
+  int code;   ///< An action, and the dtype of its value.
+  int value;  ///< Unused by `neg` and `relu`. To `stream`, it must start a cache line.
+};
+
+constexpr int link_code(Action action, DType dtype) {
+  return static_cast<int>(action) * dtype_count + static_cast<int>(dtype);
+}
+constexpr Action action_of(Link link) { return static_cast<Action>(link.code / dtype_count); }
+
+constexpr bool chain_writes(DType dtype) {
+  return dtype == DType::float32 || dtype == DType::bfloat16 || dtype == DType::float16;
+}
+constexpr bool chain_reads(DType dtype) {
+  return chain_writes(dtype) || dtype == DType::uint8 || dtype == DType::int8 ||
+         dtype == DType::boolean;
+}
+
+using Chain = void (*)(const Link* first, const Link* last, const Address* values,
+                       std::int64_t granules);
+
 struct BoxAxis {
   std::int64_t extent = 1;
   std::int64_t from = 0;  ///< The source's stride, in bytes.
@@ -41,15 +67,16 @@ using Move = void (*)(Address to, Address from, const Box& box);
 
 /// What a `Move` assumes. All but the first two take the destination's columns to be adjacent.
 enum class Pattern : std::uint8_t {
-  strided,    ///< Nothing.
-  offsets,    ///< Writes each source element's address, as int64, and reads nothing.
-  rows,       ///< The source's columns are adjacent too.
-  fill,       ///< The source is constant along a row.
-  reverse,    ///< The source's columns are adjacent and descend.
-  pick,       ///< The source's columns are `group` elements apart.
-  transpose,  ///< The source's rows are adjacent.
-  split,      ///< The same, with `group` rows and no gaps in the source: HWC to CHW.
-  weave,      ///< There are `group` columns, no gaps in the destination, and adjacent source rows.
+  strided,        ///< Nothing.
+  offsets,        ///< Writes each source element's address, as int64, and reads nothing.
+  rows,           ///< The source's columns are adjacent too.
+  streamed_rows,  ///< The same, written as by `Routines::stream`.
+  fill,           ///< The source is constant along a row.
+  reverse,        ///< The source's columns are adjacent and descend.
+  pick,           ///< The source's columns are `group` elements apart.
+  transpose,      ///< The source's rows are adjacent.
+  split,          ///< The same, with `group` rows and no gaps in the source: HWC to CHW.
+  weave,  ///< There are `group` columns, no gaps in the destination, and adjacent source rows.
 };
 
 inline constexpr int max_group = 4;
@@ -60,6 +87,10 @@ struct Routines {
   Map (*op)(Op op, DType dtype);
   /// Null if the cast loses nothing by passing through float32, and must.
   Map (*cast)(DType from, DType to);
+  /// out[i] = b[a[i]], where `b` is a table. Indices are 1 or 2 bytes, and entries at most 8.
+  Map (*lookup)(int index_size, int entry_size);
+  /// Null if the instruction set has too few registers.
+  Chain (*chain)();
   Move (*move)(Pattern pattern, int element_size, int group);
   /// Both copy bytes. `stream` writes past the caches, and needs a `fence` before another thread
   /// reads them.

@@ -10,20 +10,48 @@
 namespace anystride::cpu {
 namespace {
 
-/// The last-level cache that a process can count on. A server reports that of its whole socket.
-double cache_bytes() {
-  constexpr long most = 32 << 20;
-  if (getenv("CACHE")) return atof(getenv("CACHE"));
-#ifdef _SC_LEVEL3_CACHE_SIZE
-  static const long reported = sysconf(_SC_LEVEL3_CACHE_SIZE);
-  if (reported > 0) return std::min(reported, most);
-#endif
-  return most;
+std::vector<std::int64_t> footprint(const Layout& layout, const Dims& tile, int size) {
+  std::vector<std::int64_t> starts = {0};
+  Span run{0, size};
+  const Dims order = axes_by_stride(layout.strides);
+  for (int k = order.size() - 1; k >= 0; --k) {
+    const std::int64_t stride = layout.strides[order[k]];
+    const std::int64_t extent = tile[order[k]];
+    if (std::abs(stride) <= run.size() + cache_line) {
+      (stride < 0 ? run.begin : run.end) += stride * (extent - 1);
+      continue;
+    }
+    const std::size_t count = starts.size();
+    for (std::int64_t i = 1; i < extent; ++i) {
+      for (std::size_t j = 0; j < count; ++j) starts.push_back(starts[j] + i * stride);
+    }
+  }
+  std::vector<std::int64_t> lines;
+  for (const std::int64_t start : starts) {
+    for (std::int64_t at = run.begin; at < run.end; at += cache_line) lines.push_back(start + at);
+    if (getenv("LAST")) lines.push_back(start + run.end - 1);
+  }
+  return lines;
+}
+
+bool may_take_result(const BlockProgram& program, std::size_t store, Mode mode) {
+  const int result = program.results[store];
+  if (std::ranges::count(program.results, result) > 1) return false;
+  const auto writes = [result](const Call& call) {
+    return call.result == result || std::ranges::any_of(call.links, [result](Link link) {
+             return link.value == result && action_of(link) == Action::store;
+           });
+  };
+  if (mode == Mode::staged) return std::ranges::any_of(program.calls, writes);
+  // The operand may be a load's too, so nothing may be read once it is written.
+  return program.results.size() == 1 && !program.calls.empty() &&
+         program.calls.back().result == result;
 }
 
 Operand place(const Access& access, Mode mode, bool is_load, Schedule& schedule) {
   const int size = size_of(access.dtype);
-  Operand operand{access, size, mode, span_of(access.layout, size).end, access.layout.strides, 0, {}};
+  Operand operand{access, size, mode, span_of(access.layout, size).end, access.layout.strides,
+                  0,      {}};
   if (mode == Mode::staged) {
     operand.line_strides = schedule.tiling.stage(size).strides;
     operand.stage = schedule.scratch_bytes;
@@ -36,7 +64,18 @@ Operand place(const Access& access, Mode mode, bool is_load, Schedule& schedule)
 
 }  // namespace
 
-Schedule::Schedule(const Loop& loop, const Routines& routines)
+double cache_bytes() {
+  // A server reports the cache of its whole socket.
+  constexpr long most = 32 << 20;
+  if (getenv("CACHE")) return atof(getenv("CACHE"));
+#ifdef _SC_LEVEL3_CACHE_SIZE
+  static const long reported = sysconf(_SC_LEVEL3_CACHE_SIZE);
+  if (reported > 0) return std::min(reported, most);
+#endif
+  return most;
+}
+
+Schedule::Schedule(const Loop& loop, const Routines& routines, double cache)
     : routines(routines),
       shape(loop.shape()),
       tiling(choose_tiling(loop)),
@@ -49,6 +88,7 @@ Schedule::Schedule(const Loop& loop, const Routines& routines)
   }
   for (std::size_t k = 0; k < loop.stores.size(); ++k) {
     operands.push_back(place(loop.stores[k], tiling.stores[k], false, *this));
+    operands.back().takes_result = may_take_result(program, k, tiling.stores[k]);
   }
   for (std::size_t input = 0; input < loop.loads.size() + scalars.size(); ++input) {
     fills.push_back(routines.move(Pattern::fill, program.sizes[input], 0));
@@ -69,7 +109,14 @@ Schedule::Schedule(const Loop& loop, const Routines& routines)
     if (instruction.step == Step::op) work_per_element += info(instruction.op).cost;
   }
   work = work_per_element * element_count(shape);
-  streams = bytes > cache_bytes();
+  streams = bytes > cache;
+  int pf = getenv("PF") ? atoi(getenv("PF")) : 1;
+  for (Operand& operand : std::span(operands).first(load_count)) {
+    if (streams && (pf & (operand.copy ? 1 : 2)) && operand.access.memory != no_memory)
+      operand.footprint = footprint(operand.access.layout, tiling.tile, operand.size);
+  }
+  blocks_per_tile = ceil_div(tiling.line_length(), program.block) *
+                    (element_count(tiling.tile) / tiling.line_length());
 }
 
 std::string to_string(const Schedule& schedule) {
@@ -88,6 +135,9 @@ std::string to_string(const Schedule& schedule) {
     } else {
       lines += !is_load && schedule.streams ? "vector, past the cache unless in place" : "vector";
     }
+  }
+  for (const Call& call : schedule.program.calls) {
+    if (call.table) lines += text("\n  table of ", call.table->size(), " bytes");
   }
   return lines;
 }

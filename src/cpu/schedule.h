@@ -21,14 +21,20 @@ struct Operand {
   /// The end of the bytes that a line may be padded over: from the operand's base address or, if it
   /// is staged, from the start of scratch memory.
   std::int64_t end = 0;
-  Dims line_strides;  ///< From one line of a tile to the next, in the operand or in its stage.
+  Dims line_strides;       ///< From one line of a tile to the next, in the operand or in its stage.
   std::int64_t stage = 0;  ///< Its offset in scratch memory.
   std::optional<TileCopy> copy;
+  /// Whether the call that computes a store's value may write it there, and skip its register.
+  bool takes_result = false;
+  std::vector<std::int64_t> footprint{};
 };
+
+/// The last-level cache that a process can count on.
+double cache_bytes();
 
 /// All that is decided about a loop before its addresses are known.
 struct Schedule {
-  Schedule(const Loop& loop, const Routines& routines);
+  Schedule(const Loop& loop, const Routines& routines, double cache = cache_bytes());
 
   const Routines& routines;
   Dims shape;
@@ -41,6 +47,7 @@ struct Schedule {
 
   Dims tile_counts;
   std::int64_t tile_count = 0;
+  std::int64_t blocks_per_tile = 0;
   std::int64_t scratch_bytes = 0;
   /// An estimate of one thread's time, as the bytes that it could copy meanwhile.
   double work = 0;

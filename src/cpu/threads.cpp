@@ -43,8 +43,9 @@ std::atomic<bool> forked = [] {
 
 /// Version 2 of control groups keeps both numbers in one file, and version 1 in two.
 std::optional<int> quota_of_group(const std::string& folder) {
-  std::istringstream numbers(contents(folder + "/cpu.max") + contents(folder + "/cpu.cfs_quota_us") +
-                             ' ' + contents(folder + "/cpu.cfs_period_us"));
+  std::istringstream numbers(contents(folder + "/cpu.max") +
+                             contents(folder + "/cpu.cfs_quota_us") + ' ' +
+                             contents(folder + "/cpu.cfs_period_us"));
   std::int64_t quota = 0;
   std::int64_t period = 0;
   if (!(numbers >> quota >> period) || quota <= 0 || period <= 0) return std::nullopt;
@@ -91,7 +92,8 @@ void run_in_parallel(std::int64_t tasks, int threads,
   try {
     // A thread's first task is fixed, so that repeated calls find their data in its cache.
     const int team = omp_get_num_threads();
-    for (std::int64_t task = omp_get_thread_num(); task < tasks; task = team + claimed++) work(task);
+    for (std::int64_t task = omp_get_thread_num(); task < tasks; task = team + claimed++)
+      work(task);
   } catch (...) {
 #pragma omp critical(anystride_failure)
     failure = std::current_exception();

@@ -16,6 +16,7 @@ int thread_count();
 std::optional<int> cpu_quota(const std::string& mount, const std::string& membership);
 
 /// Runs work(0), ..., work(tasks - 1), each once, and rethrows an exception from any of them.
-void run_in_parallel(std::int64_t tasks, int threads, const std::function<void(std::int64_t)>& work);
+void run_in_parallel(std::int64_t tasks, int threads,
+                     const std::function<void(std::int64_t)>& work);
 
 }  // namespace anystride::cpu

@@ -15,7 +15,8 @@ TileCopy::TileCopy(const Routines& routines, const Tiling& tiling, const Access&
   for (int axis = tiling.tile.size() - 1; axis >= 0; --axis) {
     const std::int64_t extent = tiling.tile[axis];
     if (extent == 1) continue;
-    axes_.push_back({axis, {extent, from[axis], to[axis]}, access.layout.shape[axis] % extent == 0});
+    axes_.push_back(
+        {axis, {extent, from[axis], to[axis]}, access.layout.shape[axis] % extent == 0});
   }
   std::ranges::stable_sort(axes_, {}, [](const Axis& axis) { return std::abs(axis.steps.to); });
   axes_.resize(std::max<std::size_t>(axes_.size(), 4));
@@ -36,15 +37,17 @@ TileCopy::TileCopy(const Routines& routines, const Tiling& tiling, const Access&
 
   // Past the axes that the pattern fixes, follow the operand's memory rather than the stage's.
   const bool fixes_rows = pattern_ >= Pattern::transpose;
-  std::stable_sort(axes_.begin() + (fixes_rows ? 2 : 1), axes_.end(),
-                   [is_load](const Axis& a, const Axis& b) {
-                     const auto rank = [is_load](const Axis& axis) {
-                       return std::pair(axis.index < 0,
-                                        std::abs(is_load ? axis.steps.from : axis.steps.to));
-                     };
-                     return rank(a) < rank(b);
-                   });
+  std::stable_sort(
+      axes_.begin() + (fixes_rows ? 2 : 1), axes_.end(), [is_load](const Axis& a, const Axis& b) {
+        const auto rank = [is_load](const Axis& axis) {
+          return std::pair(axis.index < 0, std::abs(is_load ? axis.steps.from : axis.steps.to));
+        };
+        return rank(a) < rank(b);
+      });
   move_ = routines.move(pattern_, size, group_);
+  const bool has_whole_lines =
+      pattern_ == Pattern::rows && axes_[0].steps.extent * size >= 2 * cache_line;
+  streaming_move_ = has_whole_lines ? routines.move(Pattern::streamed_rows, size, 0) : move_;
 }
 
 void TileCopy::choose_pattern(int element_size) {
@@ -91,23 +94,24 @@ void TileCopy::choose_pattern(int element_size) {
   }
 }
 
-void TileCopy::run(Address to, Address from, const Dims& extents) const {
+void TileCopy::run(Address to, Address from, const Dims& extents, bool may_stream) const {
   const auto box_axis = [&](const Axis& axis) {
     return BoxAxis{axis.index < 0 ? 1 : extents[axis.index], axis.steps.from, axis.steps.to};
   };
   const Box box{box_axis(axes_[2]), box_axis(axes_[1]), box_axis(axes_[0])};
-  run_outer(static_cast<int>(axes_.size()) - 1, to, from, extents, box);
+  run_outer(may_stream ? streaming_move_ : move_, static_cast<int>(axes_.size()) - 1, to, from,
+            extents, box);
 }
 
-void TileCopy::run_outer(int depth, Address to, Address from, const Dims& extents,
+void TileCopy::run_outer(Move move, int depth, Address to, Address from, const Dims& extents,
                          const Box& box) const {
   if (depth < 3) {
-    move_(to, from, box);
+    move(to, from, box);
     return;
   }
   const Axis& axis = axes_[depth];
   for (std::int64_t i = 0; i < (axis.index < 0 ? 1 : extents[axis.index]); ++i) {
-    run_outer(depth - 1, to + i * axis.steps.to, from + i * axis.steps.from, extents, box);
+    run_outer(move, depth - 1, to + i * axis.steps.to, from + i * axis.steps.from, extents, box);
   }
 }
 
@@ -118,6 +122,7 @@ std::string_view TileCopy::method() const {
     case Pattern::offsets:
       return "computed from the index";
     case Pattern::rows:
+    case Pattern::streamed_rows:
       return "row by row";
     case Pattern::fill:
       return "repeated along each row";

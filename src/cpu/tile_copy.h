@@ -14,27 +14,29 @@ class TileCopy {
  public:
   TileCopy(const Routines& routines, const Tiling& tiling, const Access& access, bool is_load);
 
-  /// `extents` are those of the tile at hand.
-  void run(Address to, Address from, const Dims& extents) const;
+  /// `extents` are those of the tile at hand. `may_stream` allows writing past the caches.
+  void run(Address to, Address from, const Dims& extents, bool may_stream = false) const;
 
   /// For `explain`.
   std::string_view method() const;
 
  private:
   struct Axis {
-    int index = -1;  ///< Among the loop's axes. An axis with none has extent 1.
-    BoxAxis steps;   ///< With a whole tile's extent.
+    int index = -1;     ///< Among the loop's axes. An axis with none has extent 1.
+    BoxAxis steps;      ///< With a whole tile's extent.
     bool fixed = true;  ///< Whether every tile has that extent.
   };
 
   void choose_pattern(int element_size);
-  void run_outer(int depth, Address to, Address from, const Dims& extents, const Box& box) const;
+  void run_outer(Move move, int depth, Address to, Address from, const Dims& extents,
+                 const Box& box) const;
 
   /// Innermost first: a box's columns, rows and planes, then those that are looped over.
   std::vector<Axis> axes_;
   Pattern pattern_ = Pattern::strided;
   int group_ = 0;
   Move move_ = nullptr;
+  Move streaming_move_ = nullptr;
 };
 
 }  // namespace anystride::cpu

@@ -12,8 +12,8 @@ namespace {
 constexpr std::int64_t min_line = 256;
 
 /// A tile of operands that agree on the order of the axes stays in L1 while it is staged.
-constexpr std::int64_t small_stage_bytes = 16 << 10;
-constexpr std::int64_t max_plain_tile = 32 << 10;
+std::int64_t small_stage_bytes = (getenv("SMALL") ? atoi(getenv("SMALL")) : 16) << 10;
+std::int64_t max_plain_tile = (getenv("PLAIN") ? atoi(getenv("PLAIN")) : 32) << 10;
 
 /// Where they disagree, a tile gives each a run of this many bytes, if it then fits half of L2.
 std::int64_t run_bytes = getenv("RUN") ? atoi(getenv("RUN")) : 1024;

@@ -15,9 +15,15 @@ struct Cursor {
   Address line = 0;  ///< In the operand or its stage.
   Address end = 0;   ///< A load may be padded up to here.
   Address held = 0;  ///< What its register or its stage was last filled from.
+  Address next = 0;
+  const std::int64_t* ahead = nullptr;
+  const std::int64_t* ahead_end = nullptr;
+  std::int64_t per_block = 0;
   int size = 0;
   bool uniform = false;
   bool streams = false;
+  bool stage_streams = false;
+  bool takes_result = false;
 };
 
 /// Kept from call to call, so that a warm call allocates nothing.
@@ -55,15 +61,19 @@ class Worker {
       cursors_[k] = {.base = start + operand.access.layout.offset,
                      .end = (operand.mode == Mode::staged ? scratch_ : start) + operand.end,
                      .size = operand.size,
-                     .uniform = operand.mode == Mode::uniform,
-                     .streams = schedule.streams && operand.mode == Mode::direct};
+                     .uniform = operand.mode == Mode::uniform};
     }
     // The lines of an operand updated in place are in the cache already.
-    for (Cursor& store : stores_) {
-      store.streams = store.streams && std::ranges::count(loads_, store.base, &Cursor::base) == 0;
+    for (std::size_t k = loads_.size(); k < cursors_.size(); ++k) {
+      const bool streams =
+          schedule.streams && std::ranges::count(loads_, cursors_[k].base, &Cursor::base) == 0;
+      (schedule.operands[k].copy ? cursors_[k].stage_streams : cursors_[k].streams) = streams;
     }
-    writes_in_last_call_ = stores_.size() == 1 && !stores_[0].streams && !program_.calls.empty() &&
-                           program_.calls.back().result == program_.results[0];
+    for (std::size_t k = 0; k < stores_.size(); ++k) {
+      stores_[k].takes_result = schedule.operands[loads_.size() + k].takes_result;
+    }
+    chain_streams_ =
+        stores_[0].streams && stores_[0].takes_result && program_.calls.back().map == nullptr;
   }
 
   void run(std::span<const ScalarBits> scalars, std::int64_t first, std::int64_t last) {
@@ -78,10 +88,23 @@ class Worker {
     }
     extents_ = schedule_.tiling.tile;
     for (std::int64_t tile = first; tile < last; ++tile) {
-      run_tile(index, tile == first);
+      const Dims current = index;
       for (int axis = counts.size() - 1; axis >= 0 && ++index[axis] == counts[axis]; --axis) {
         index[axis] = 0;
       }
+      for (std::size_t k = 0; k < loads_.size(); ++k) {
+        const Operand& o = schedule_.operands[k];
+        if (o.footprint.empty()) continue;
+        Cursor& c = loads_[k];
+        Address next = c.base;
+        for (int axis = 0; axis < index.size(); ++axis)
+          next += index[axis] * schedule_.tiling.tile[axis] * o.access.layout.strides[axis];
+        c.ahead = o.footprint.data();
+        c.ahead_end = c.ahead + (next == c.next ? 0 : o.footprint.size());
+        c.next = next;
+        c.per_block = ceil_div(o.footprint.size(), schedule_.blocks_per_tile);
+      }
+      run_tile(current, tile == first);
     }
     if (schedule_.streams) schedule_.routines.fence();
   }
@@ -123,7 +146,9 @@ class Worker {
     run_lines(0);
     for (std::size_t k = loads_.size(); k < cursors_.size(); ++k) {
       const Operand& operand = schedule_.operands[k];
-      if (operand.copy) operand.copy->run(cursors_[k].tile, scratch_ + operand.stage, extents_);
+      if (operand.copy)
+        operand.copy->run(cursors_[k].tile, scratch_ + operand.stage, extents_,
+                          cursors_[k].stage_streams);
     }
   }
 
@@ -147,14 +172,16 @@ class Worker {
 
   void run_line() {
     refresh_uniforms();
-    // A cache line that two blocks shared could not stream, so the first block ends where one does.
-    std::int64_t count = program_.block;
-    if (stores_[0].streams && line_length_ > count) {
-      count -= (stores_[0].line & (cache_line - 1)) / stores_[0].size;
+    std::int64_t at = 0;
+    std::int64_t end = line_length_;
+    if (stores_[0].streams && end > 8 * granule) {
+      // Only whole cache lines stream, so the line's ragged ends become blocks of their own.
+      at = (-stores_[0].line & (cache_line - 1)) / stores_[0].size;
+      end -= (end - at) % granule;
+      if (at > 0) run_block(0, at);
     }
-    for (std::int64_t at = 0; at < line_length_; at += count, count = program_.block) {
-      run_block(at, std::min(count, line_length_ - at));
-    }
+    for (; at < end; at += program_.block) run_block(at, std::min(program_.block, end - at));
+    if (end < line_length_) run_block(end, line_length_ - end);
   }
 
   void refresh_uniforms() {
@@ -176,31 +203,50 @@ class Worker {
     const Routines& routines = schedule_.routines;
     const std::int64_t granules = (count + granule - 1) / granule;
     for (std::size_t k = 0; k < loads_.size(); ++k) {
-      const Cursor& load = loads_[k];
+      Cursor& load = loads_[k];
       if (load.uniform) continue;
+      if (load.ahead != load.ahead_end) {
+        const std::int64_t* end = std::min(load.ahead + load.per_block, load.ahead_end);
+        for (const std::int64_t* p = load.ahead; p != end; ++p)
+          __builtin_prefetch(reinterpret_cast<const void*>(load.next + *p), 0, 2);
+        load.ahead = end;
+      }
       values_[k] = load.line + at * load.size;
       if (values_[k] + granules * granule * load.size > load.end) {
         routines.copy(home(k), values_[k], count * load.size);
         values_[k] = home(k);
       }
     }
-    const bool skips_register = writes_in_last_call_ && count % granule == 0;
-    if (writes_in_last_call_) {
-      const int result = program_.results[0];
-      values_[result] = skips_register ? stores_[0].line + at * stores_[0].size : home(result);
-    }
-    for (const Call& call : program_.calls) run_call(call, granules);
-    if (skips_register) return;
+    bool chain_streams = false;
     for (std::size_t k = 0; k < stores_.size(); ++k) {
       const Cursor& store = stores_[k];
-      (store.streams ? routines.stream : routines.copy)(
-          store.line + at * store.size, values_[program_.results[k]], count * store.size);
+      if (!store.takes_result) continue;
+      const Address target = store.line + at * store.size;
+      chain_streams = chain_streams_ && count % granule == 0 && target % cache_line == 0;
+      const bool skips_register = store.streams ? chain_streams : count % granule == 0;
+      values_[program_.results[k]] = skips_register ? target : home(program_.results[k]);
+    }
+    for (const Call& call : program_.calls) {
+      run_call(call, granules, chain_streams && &call == &program_.calls.back());
+    }
+    for (std::size_t k = 0; k < stores_.size(); ++k) {
+      const Cursor& store = stores_[k];
+      const Address target = store.line + at * store.size;
+      const Address result = values_[program_.results[k]];
+      if (result == target) continue;
+      (store.streams ? routines.stream : routines.copy)(target, result, count * store.size);
     }
   }
 
-  void run_call(const Call& call, std::int64_t granules) const {
+  void run_call(const Call& call, std::int64_t granules, bool streams = false) const {
+    if (call.map == nullptr) {
+      const std::vector<Link>& links = streams ? call.streaming_links : call.links;
+      chain_(links.data(), links.data() + links.size(), values_.data(), granules);
+      return;
+    }
     const auto& [a, b, c, d] = call.operands;
-    call.map(values_[call.result], values_[a], values_[b], values_[c], values_[d], granules);
+    const Address second = call.table ? reinterpret_cast<Address>(call.table->data()) : values_[b];
+    call.map(values_[call.result], values_[a], second, values_[c], values_[d], granules);
   }
 
   const Schedule& schedule_;
@@ -210,7 +256,8 @@ class Worker {
   std::span<Cursor> loads_;
   std::span<Cursor> stores_;
   std::span<Address> values_;  ///< Where each value's elements are, for the block at hand.
-  bool writes_in_last_call_ = false;
+  Chain chain_ = schedule_.routines.chain();
+  bool chain_streams_ = false;
   UniformMask changed_ = ~UniformMask{0};
   Dims extents_;
   std::int64_t line_length_ = 0;

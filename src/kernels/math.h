@@ -6,11 +6,12 @@
 //
 // Beside the C library's functions, overloaded for f32 and f64, each vendor's file defines:
 //
-//   rsqrt(x)
+//   exp(x), exp2(x) and rsqrt(x)
+//   decay(x)              exp(-|x|)
 //   mul_add(a, b, c)      a * b + c, fused if that is as fast. For approximations only.
-//   at_most(x, limit)     The smaller one; `limit` if x is NaN.
-//   quick_exp2(x)         For f32 that is not NaN. May flush a subnormal result to zero.
-//   quick_reciprocal(x)   For f32, within 1 ulp. May flush subnormals to zero.
+//   at_most(x, limit)     The smaller, for a limit of +0 or more. Either one if x is NaN.
+//   quick_exp2(x)         For f32 under 2^22 in size. Near the ends of the range, may give 0 or
+//   inf. quick_reciprocal(x)   For f32, within 1 ulp. May flush subnormals to zero.
 //
 // It also says which of these the hardware has, and defines those:
 //
@@ -22,19 +23,6 @@
 #ifdef __CUDACC__
 #include "kernels/vendor/cuda_math.h"
 #else
+#include "kernels/vendor/host_exp.h"
 #include "kernels/vendor/host_math.h"
 #endif
-
-namespace anystride::kernels::math {
-
-/// c0 + c1 x + c2 x^2 + ...
-template <class... Rest>
-AX_INLINE f32 polynomial([[maybe_unused]] f32 x, f32 c0, Rest... rest) {
-  if constexpr (sizeof...(rest) == 0) {
-    return c0;
-  } else {
-    return mul_add(polynomial(x, rest...), x, c0);
-  }
-}
-
-}  // namespace anystride::kernels::math

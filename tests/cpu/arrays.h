@@ -9,6 +9,8 @@
 #include <vector>
 
 #include "cpu/kernel.h"
+#include "cpu/schedule.h"
+#include "cpu/worker.h"
 #include "expr/program.h"
 
 namespace anystride::cpu {
@@ -16,12 +18,11 @@ namespace anystride::cpu {
 /// A test that runs on each instruction set that the processor has.
 class EachInstructionSet : public testing::TestWithParam<const Routines*> {};
 
-#define ON_EACH_INSTRUCTION_SET(Suite)                                                \
-  class Suite : public EachInstructionSet {};                                         \
-  INSTANTIATE_TEST_SUITE_P(Cpu, Suite,                                                \
-                           testing::ValuesIn(supported_routines().begin(),            \
-                                             supported_routines().end()),             \
-                           [](const auto& info) { return std::string(info.param->name); })
+#define ON_EACH_INSTRUCTION_SET(Suite)                                                         \
+  class Suite : public EachInstructionSet {};                                                  \
+  INSTANTIATE_TEST_SUITE_P(                                                                    \
+      Cpu, Suite, testing::ValuesIn(supported_routines().begin(), supported_routines().end()), \
+      [](const auto& info) { return std::string(info.param->name); })
 
 using Random = std::mt19937_64;
 
@@ -102,12 +103,16 @@ class LoopBuilder {
     return loop;
   }
 
-  /// Returns the kernel's description.
-  std::string run(const Routines& routines) const {
-    const Kernel kernel(loop(), routines);
-    kernel.run(memory_, scalars_);
-    return kernel.describe();
+  /// Returns the schedule's description. `as_if_large` prefetches and streams at any size.
+  std::string run(const Routines& routines, bool as_if_large = false) const {
+    const Schedule schedule(loop(), routines, as_if_large ? 0 : cache_bytes());
+    // In two parts, as two threads would.
+    run_tiles(schedule, memory_, scalars_, schedule.tile_count / 2, schedule.tile_count);
+    run_tiles(schedule, memory_, scalars_, 0, schedule.tile_count / 2);
+    return to_string(schedule);
   }
+
+  void run_on_threads() const { Kernel(loop()).run(memory_, scalars_); }
 
  private:
   int attach(Array& array) {

@@ -38,14 +38,15 @@ Layout random_layout(Random& random, const Dims& shape, int size, bool may_broad
   for (const std::int64_t axis : order | std::views::reverse) {
     layout.strides[axis] = may_broadcast && one_in(6) ? 0 : stride;
     if (layout.strides[axis] != 0) stride *= shape[axis] + (one_in(5) ? between(random, 1, 3) : 0);
-    if (one_in(8)) layout = sliced(layout, static_cast<int>(axis), shape[axis] - 1, shape[axis], -1);
+    if (one_in(8))
+      layout = sliced(layout, static_cast<int>(axis), shape[axis] - 1, shape[axis], -1);
   }
   return layout;
 }
 
 /// Checks the bytes between the output's elements too. Returns the kernel's description.
 std::string expect_copied(const Routines& routines, DType dtype, const Layout& from,
-                          const Layout& to) {
+                          const Layout& to, bool as_if_large = false) {
   Random random(1);
   Array source(dtype, from, random);
   Array target(dtype, to, random);
@@ -55,7 +56,7 @@ std::string expect_copied(const Routines& routines, DType dtype, const Layout& f
   }
   LoopBuilder builder;
   builder.store(target, builder.load(source));
-  std::string description = builder.run(routines);
+  std::string description = builder.run(routines, as_if_large);
   EXPECT_TRUE(target.bytes == expected.bytes)
       << text(to.shape, " from ", from.strides, " to ", to.strides, "\n", description);
   return description;
@@ -67,7 +68,8 @@ TEST_P(Layouts, CopiesBetweenAnyTwo) {
     const DType dtype = one_of_each_size[between(random, 0, 4)];
     const Dims shape = random_shape(random, trial % 50 == 0 ? 400'000 : 12'000);
     const Layout from = random_layout(random, shape, size_of(dtype), true);
-    expect_copied(*GetParam(), dtype, from, random_layout(random, shape, size_of(dtype), false));
+    expect_copied(*GetParam(), dtype, from, random_layout(random, shape, size_of(dtype), false),
+                  trial % 3 == 0);
   }
 }
 
@@ -116,7 +118,7 @@ TEST_P(Layouts, EachOperandOfAnExpressionHasItsOwn) {
       expected_sum.set(i, a.get<std::uint8_t>(i) * 1001U + b.get<std::uint32_t>(i));
       if (has_index) expected_index.set(i, 3 * i);
     }
-    const std::string description = builder.run(*GetParam());
+    const std::string description = builder.run(*GetParam(), trial % 3 == 0);
     EXPECT_TRUE(sum.bytes == expected_sum.bytes && index.bytes == expected_index.bytes)
         << "trial " << trial << "\n"
         << description;
@@ -135,13 +137,6 @@ TEST_P(Layouts, SwapsTwoArraysInPlace) {
   builder.store(b, from_a);
   builder.run(*GetParam());
   EXPECT_TRUE(a.bytes == old_b.bytes && b.bytes == old_a.bytes);
-}
-
-TEST_P(Layouts, StreamsMisalignedRowsPastTheCache) {
-  const Dims shape = {1100, 1001};
-  EXPECT_THAT(expect_copied(*GetParam(), DType::complex128, row_major_layout(shape, 16),
-                            {shape, {16 * 1001 + 3, 16}, 5}),
-              HasSubstr("past the cache"));
 }
 
 TEST(Scratch, StaysUnderOneMebibyteAThread) {

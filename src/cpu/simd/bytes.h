@@ -2,6 +2,10 @@
 
 #include "cpu/simd/simd.h"
 
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
 namespace anystride::cpu::ANYSTRIDE_ISA {
 
 /// Copies at least `width` bytes, `width` at a time. The last piece overlaps the one before it.
@@ -21,6 +25,33 @@ AX_INLINE void copy_bytes(Address to, Address from, std::int64_t bytes) {
   } else if constexpr (width > 1) {
     copy_bytes<width / 2>(to, from, bytes);
   }
+}
+
+/// Writes a whole register past the caches, to an address aligned to it.
+template <class V>
+AX_INLINE void stream_vector(Address to, V value) {
+#if defined(__AVX512F__)
+  _mm512_stream_si512(reinterpret_cast<__m512i*>(to), bit_cast<__m512i>(value));
+#elif defined(__AVX2__)
+  _mm256_stream_si256(reinterpret_cast<__m256i*>(to), bit_cast<__m256i>(value));
+#elif defined(__x86_64__)
+  _mm_stream_si128(reinterpret_cast<__m128i*>(to), bit_cast<__m128i>(value));
+#else
+  write(to, 0, value);  // Arm cores notice by themselves that whole lines are being overwritten.
+#endif
+}
+
+/// Only whole cache lines stream: memory would have to be read to merge a part of one.
+AX_INLINE void stream_bytes(Address to, Address from, std::int64_t bytes) {
+  std::int64_t at = -to & (cache_line - 1);
+  if (at > bytes) at = bytes;
+  if (at != 0) copy_bytes(to, from, at);
+  for (; at + cache_line <= bytes; at += cache_line) {
+    for (int part = 0; part < cache_line; part += vector_bytes) {
+      stream_vector(to + at + part, read<Vector<u8, vector_bytes>>(from + at + part));
+    }
+  }
+  if (at != bytes) copy_bytes(to + at, from + at, bytes - at);
 }
 
 }  // namespace anystride::cpu::ANYSTRIDE_ISA

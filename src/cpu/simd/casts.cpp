@@ -1,55 +1,43 @@
+#include "cpu/simd/float8.h"
+#include "cpu/simd/floats.h"
 #include "cpu/simd/simd.h"
 #include "kernels/convert.h"
-
-#if defined(__F16C__)
-#include <immintrin.h>
-#elif defined(__aarch64__)
-#include <arm_neon.h>
-#endif
 
 namespace anystride::cpu::ANYSTRIDE_ISA {
 namespace {
 
 template <class From, class To>
 void convert(Address out, Address in, Address, Address, Address, std::int64_t granules) {
-  AX_INDEPENDENT
-  for (std::uint64_t i = 0, count = elements_in(granules); i != count; ++i) write(out, i, cast<To>(read<From>(in, i)));
-}
-
-// g++ 12 converts _Float16 one element at a time.
-#if defined(__F16C__) || defined(__aarch64__)
-
-constexpr int lanes = vector_bytes / 4;
-using Halves = Vector<u16, lanes>;
-using Floats = Vector<f32, lanes>;
-
-#if defined(__AVX512F__)
-// The masked forms, because g++ 12 warns of the others' undefined operand.
-AX_INLINE Floats widen(Halves x) { return _mm512_maskz_cvtph_ps(0xffff, bit_cast<__m256i>(x)); }
-AX_INLINE Halves narrow(Floats x) {
-  return bit_cast<Halves>(_mm512_maskz_cvtps_ph(0xffff, x, _MM_FROUND_TO_NEAREST_INT));
-}
-#elif defined(__F16C__)
-AX_INLINE Floats widen(Halves x) { return _mm256_cvtph_ps(bit_cast<__m128i>(x)); }
-AX_INLINE Halves narrow(Floats x) {
-  return bit_cast<Halves>(_mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
-}
-#else
-AX_INLINE Floats widen(Halves x) { return vcvt_f32_f16(bit_cast<float16x4_t>(x)); }
-AX_INLINE Halves narrow(Floats x) { return bit_cast<Halves>(vcvt_f16_f32(x)); }
-#endif
-
-template <>
-void convert<f16, f32>(Address out, Address in, Address, Address, Address, std::int64_t granules) {
-  for (std::int64_t i = 0; i < granules * (granule / lanes); ++i) {
-    write(out, i, widen(read<Halves>(in, i)));
+  AX_EACH_ELEMENT(i, granules) {
+    if constexpr (is_bool<From>) {
+      // g++ vectorises no conversion from bool to a float.
+      const u8 byte = read<u8>(in, i);
+      write(out, i, cast<To>(static_cast<u8>((byte | -byte) >> 7 & 1)));
+    } else {
+      write(out, i, cast<To>(read<From>(in, i)));
+    }
   }
 }
 
-template <>
-void convert<f32, f16>(Address out, Address in, Address, Address, Address, std::int64_t granules) {
-  for (std::int64_t i = 0; i < granules * (granule / lanes); ++i) {
-    write(out, i, narrow(read<Floats>(in, i)));
+#ifdef AX_HAS_FLOAT_VECTORS
+
+template <class From, class To>
+constexpr bool converts_by_vector =
+    (is_same<To, f32> && (loads_as_floats<From> || fits_f16<From>)) ||
+    (is_same<From, f32> && (stores_from_floats<To> || fits_f16<To>));
+
+template <class From, class To>
+void convert_by_vector(Address out, Address in, Address, Address, Address, std::int64_t granules) {
+  for (; granules > 0; --granules, in += granule * bytes_of<From>, out += granule * bytes_of<To>) {
+    if constexpr (fits_f16<From>) {
+      widen_float8_granule<From>(out, in);
+    } else if constexpr (fits_f16<To>) {
+      narrow_float8_granule<To>(out, in);
+    } else {
+      for (int i = 0; i < granule / lanes / 2; ++i) {
+        store_floats<To>(out, i, load_floats<From>(in, 2 * i), load_floats<From>(in, 2 * i + 1));
+      }
+    }
   }
 }
 
@@ -68,6 +56,10 @@ Map find_cast(DType from, DType to) {
     return with_type(to, []<class To>(To) -> Map {
       if constexpr (is_same<From, To>) {
         return convert<Word<sizeof(To)>, Word<sizeof(To)>>;
+#ifdef AX_HAS_FLOAT_VECTORS
+      } else if constexpr (converts_by_vector<From, To>) {
+        return convert_by_vector<From, To>;
+#endif
       } else if constexpr (passes_through_f32<From, To>) {
         return nullptr;
       } else if constexpr (is_integer<From> && is_integer<To>) {

@@ -30,7 +30,8 @@ void strided(Address to, Address from, const Box& box) {
 
 void offsets(Address to, Address from, const Box& box) {
   each_row(box, to, from, [columns = box.columns](Address out, Address in) {
-    along(columns, out, in, [](Address element, Address offset) { write<i64>(element, 0, offset); });
+    along(columns, out, in,
+          [](Address element, Address offset) { write<i64>(element, 0, offset); });
   });
 }
 
@@ -38,6 +39,12 @@ template <class T>
 void rows(Address to, Address from, const Box& box) {
   const std::int64_t bytes = box.columns.extent * bytes_of<T>;
   each_row(box, to, from, [bytes](Address out, Address in) { copy_bytes(out, in, bytes); });
+}
+
+template <class T>
+void streamed_rows(Address to, Address from, const Box& box) {
+  const std::int64_t bytes = box.columns.extent * bytes_of<T>;
+  each_row(box, to, from, [bytes](Address out, Address in) { stream_bytes(out, in, bytes); });
 }
 
 template <class T, int lanes = vector_bytes / sizeof(T)>
@@ -105,6 +112,7 @@ Move find(Pattern pattern, int group) {
     return group == 2 ? two : (group == 3 ? three : four);
   };
   if (pattern == Pattern::rows) return rows<T>;
+  if (pattern == Pattern::streamed_rows) return streamed_rows<T>;
   if constexpr (sizeof(T) < 16) {
     if (pattern == Pattern::fill) return fill<T>;
     if (pattern == Pattern::reverse) return pick<T, -1>;

@@ -34,8 +34,7 @@ template <Op op, class T>
 void map(Address out, Address a, Address b, Address c, Address d, std::int64_t granules) {
   using F = Function<op>;
   using First = Conditional<op == Op::where, bool, T>;
-  AX_INDEPENDENT
-  for (std::uint64_t i = 0, count = elements_in(granules); i != count; ++i) {
+  AX_EACH_ELEMENT(i, granules) {
     const auto first = read<First>(a, i);
     if constexpr (F::arity == 1) {
       write(out, i, F::apply(first));

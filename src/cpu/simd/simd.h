@@ -2,8 +2,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "cpu/routines.h"
+#include "cpu/with_type.h"
 #include "kernels/types.h"
 
 // This folder is built once for each instruction set, into the namespace that ANYSTRIDE_ISA names.
@@ -16,6 +18,8 @@ using namespace kernels;
 
 Map find_op(Op op, DType dtype);
 Map find_cast(DType from, DType to);
+Map find_lookup(int index_size, int entry_size);
+Chain find_chain();
 Move find_move(Pattern pattern, int element_size, int group);
 
 /// Marks a loop whose iterations are independent, though its arrays may coincide.
@@ -24,6 +28,11 @@ Move find_move(Pattern pattern, int element_size, int group);
 #else
 #define AX_INDEPENDENT _Pragma("GCC ivdep")
 #endif
+
+/// Only with an unsigned count and `!=` does g++ see that no scalar loop has to follow the vectors.
+#define AX_EACH_ELEMENT(i, granules) \
+  AX_INDEPENDENT                     \
+  for (std::uint64_t i = 0, count = static_cast<std::uint64_t>(granules) * granule; i != count; ++i)
 
 /// Any element of `size` bytes.
 template <int size>
@@ -62,17 +71,23 @@ AX_INLINE void write(Address array, std::int64_t index, T value) {
   }
 }
 
-/// Unsigned, and to be compared with `!=`: only then does g++ see that no scalar loop is needed.
-AX_INLINE std::uint64_t elements_in(std::int64_t granules) {
-  return static_cast<std::uint64_t>(granules) * granule;
-}
-
 template <class T, int count>
 struct VectorOf {
   using Type [[gnu::vector_size(count * sizeof(T))]] = T;
 };
 template <class T, int count>
 using Vector = typename VectorOf<T, count>::Type;
+
+template <class V, class Source, int... i>
+AX_INLINE auto shuffle(V a, V b, Source source, std::integer_sequence<int, i...>) {
+  return __builtin_shufflevector(a, b, source(i)...);
+}
+
+/// A vector of `count` lanes. Lane i is lane source(i) of `a` followed by `b`.
+template <int count, class V, class Source>
+AX_INLINE auto shuffle(V a, V b, Source source) {
+  return shuffle(a, b, source, std::make_integer_sequence<int, count>());
+}
 
 #if defined(__AVX512F__)
 inline constexpr int vector_bytes = 64;
@@ -81,34 +96,5 @@ inline constexpr int vector_bytes = 32;
 #else
 inline constexpr int vector_bytes = 16;
 #endif
-
-/// visit(T{}), for the T that stores `dtype`.
-template <class Visit>
-AX_INLINE auto with_type(DType dtype, Visit visit) {
-  // clang-format off
-  switch (dtype) {
-    case DType::boolean: return visit(bool{});
-    case DType::int8: return visit(i8{});
-    case DType::int16: return visit(i16{});
-    case DType::int32: return visit(i32{});
-    case DType::int64: return visit(i64{});
-    case DType::uint8: return visit(u8{});
-    case DType::uint16: return visit(u16{});
-    case DType::uint32: return visit(u32{});
-    case DType::uint64: return visit(u64{});
-    case DType::float8_e4m3fn: return visit(f8e4m3fn{});
-    case DType::float8_e5m2: return visit(f8e5m2{});
-    case DType::float8_e4m3fnuz: return visit(f8e4m3fnuz{});
-    case DType::float8_e5m2fnuz: return visit(f8e5m2fnuz{});
-    case DType::float16: return visit(f16{});
-    case DType::bfloat16: return visit(bf16{});
-    case DType::float32: return visit(f32{});
-    case DType::float64: return visit(f64{});
-    case DType::complex64: return visit(c64{});
-    case DType::complex128: break;
-  }
-  // clang-format on
-  return visit(c128{});
-}
 
 }  // namespace anystride::cpu::ANYSTRIDE_ISA

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <utility>
-
 #include "cpu/simd/simd.h"
 
 // Transposes in registers. Every instruction set can interleave within 16 bytes in one step, so the
@@ -14,16 +12,12 @@ template <class T>
 inline constexpr int side = 16 / sizeof(T);
 
 /// Interleaves the low or high halves of each 16 bytes of `a` and `b`.
-template <class T, int half, class V, int... i>
-AX_INLINE V interleave(V a, V b, std::integer_sequence<int, i...>) {
+template <class T, int half, class V>
+AX_INLINE V interleave(V a, V b) {
   constexpr int n = side<T>;
-  return __builtin_shufflevector(
-      a, b, (i / n * n + half * n / 2 + i % n / 2 + i % 2 * static_cast<int>(sizeof...(i)))...);
-}
-
-template <int first, class V, int... i>
-AX_INLINE auto part_of(V v, std::integer_sequence<int, i...>) {
-  return __builtin_shufflevector(v, v, (first + i)...);
+  constexpr int count = sizeof(V) / sizeof(T);
+  return shuffle<count>(a, b,
+                        [](int i) { return i / n * n + half * n / 2 + i % n / 2 + i % 2 * count; });
 }
 
 /// Turns 1 or 2 squares that are adjacent in the source.
@@ -31,7 +25,6 @@ template <class T, int squares>
 AX_INLINE void turn(Address to, std::int64_t to_pitch, Address from, std::int64_t from_pitch) {
   constexpr int n = side<T>;
   using V = Vector<T, n * squares>;
-  constexpr std::make_integer_sequence<int, n * squares> lanes;
   V rows[n];
 #pragma GCC unroll 16
   for (int i = 0; i < n; ++i) rows[i] = read<V>(from + i * from_pitch);
@@ -41,17 +34,18 @@ AX_INLINE void turn(Address to, std::int64_t to_pitch, Address from, std::int64_
     V shuffled[n];
 #pragma GCC unroll 8
     for (int i = 0; i < n / 2; ++i) {
-      shuffled[2 * i] = interleave<T, 0>(rows[i], rows[i + n / 2], lanes);
-      shuffled[2 * i + 1] = interleave<T, 1>(rows[i], rows[i + n / 2], lanes);
+      shuffled[2 * i] = interleave<T, 0>(rows[i], rows[i + n / 2]);
+      shuffled[2 * i + 1] = interleave<T, 1>(rows[i], rows[i + n / 2]);
     }
 #pragma GCC unroll 16
     for (int i = 0; i < n; ++i) rows[i] = shuffled[i];
   }
-  constexpr std::make_integer_sequence<int, n> square;
 #pragma GCC unroll 16
   for (int i = 0; i < n; ++i) {
-    write(to + i * to_pitch, 0, part_of<0>(rows[i], square));
-    if constexpr (squares == 2) write(to + (n + i) * to_pitch, 0, part_of<n>(rows[i], square));
+    write(to + i * to_pitch, 0, shuffle<n>(rows[i], rows[i], [](int k) { return k; }));
+    if constexpr (squares == 2) {
+      write(to + (n + i) * to_pitch, 0, shuffle<n>(rows[i], rows[i], [](int k) { return n + k; }));
+    }
   }
 }
 

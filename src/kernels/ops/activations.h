@@ -2,6 +2,7 @@
 
 #include "kernels/math.h"
 #include "kernels/ops/selection.h"
+#include "kernels/polynomial.h"
 #include "kernels/types.h"
 
 // None of these branches. Each has the limit that mathematics gives it at both infinities, where
@@ -71,7 +72,7 @@ AX_INLINE T gated(T x, T gate) {
 template <class T>
 AX_INLINE T sigmoid(T x) {
   // n / (1 + e), as n - n * e / (1 + e), which damps the errors of the sum and the inverse.
-  const T e = math::exp(-math::fabs(x));
+  const T e = math::decay(x);
   const T numerator = x < 0 ? e : 1;
   return math::mul_add(-numerator, e * inverse(1 + e), numerator);
 }
@@ -120,7 +121,7 @@ AX_INLINE T gelu_tanh(T x) {
 
 template <class T>
 AX_INLINE T logsigmoid(T x) {
-  return math::at_most(x, T{0}) - math::log1p(math::exp(-math::fabs(x)));
+  return math::at_most(x, T{0}) - math::log1p(math::decay(x));
 }
 
 template <class T>
@@ -134,7 +135,7 @@ template <class T>
 AX_INLINE T mish(T x) {
   // With e = exp(-|x|), tanh(softplus(x)) is e * (1 - p / (p + e + 2)) below zero, where
   // p = e^2 + e, and 1 - e^2 / (p + 1/2) above.
-  const T e = math::exp(-math::fabs(x));
+  const T e = math::decay(x);
   const T p = math::mul_add(e, e, e);
   const T lead = x < 0 ? e : 1;
   const T shortfall = (x < 0 ? p : e * e) * inverse(p + (x < 0 ? e + 2 : T{0.5}));

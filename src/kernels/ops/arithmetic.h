@@ -7,7 +7,7 @@ namespace anystride::kernels::ops {
 
 /// The type that T's sums and products are taken in. Integers are unsigned there, and so wrap.
 template <class T>
-using Wrapping = Conditional<is_float<T>, T, Conditional<sizeof(T) == 8, u64, u32>>;
+using Wrapping = Conditional<is_integer<T> || is_bool<T>, Conditional<sizeof(T) == 8, u64, u32>, T>;
 
 template <class T>
 AX_INLINE T add(T a, T b) {

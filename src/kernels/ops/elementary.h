@@ -54,8 +54,8 @@ AX_INLINE T pow(T base, T exponent) {
 template <class T>
 AX_INLINE T logaddexp(T a, T b) {
   // Equal infinities have no difference.
-  const T distance = a == b ? 0 : math::fabs(a - b);
-  return maximum(a, b) + log1p(exp(-distance));
+  const T distance = a == b ? 0 : a - b;
+  return maximum(a, b) + log1p(math::decay(distance));
 }
 
 template <class T>

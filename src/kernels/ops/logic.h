@@ -57,7 +57,11 @@ AX_INLINE bool isinf([[maybe_unused]] T x) {
 
 template <class T>
 AX_INLINE bool isfinite(T x) {
-  return !isnan(x) && !isinf(x);
+  if constexpr (is_float<T>) {
+    return math::fabs(x) < infinity<T>();
+  } else {
+    return !isnan(x) && !isinf(x);
+  }
 }
 
 template <class T>

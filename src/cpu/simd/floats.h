@@ -1,0 +1,160 @@
+#pragma once
+
+#include "cpu/simd/bytes.h"
+#include "cpu/simd/simd.h"
+#include "kernels/convert.h"
+
+#if defined(__AVX2__)
+#include <immintrin.h>
+#define AX_HAS_FLOAT_VECTORS
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#define AX_HAS_FLOAT_VECTORS
+#endif
+
+// Vectors of f32, converted as they are loaded and stored. Given `cast`, g++ 12 converts f16 in
+// software and widens the rest in several steps. The tests hold these to `cast`, bit for bit.
+
+#ifdef AX_HAS_FLOAT_VECTORS
+
+namespace anystride::cpu::ANYSTRIDE_ISA {
+
+inline constexpr int lanes = vector_bytes / 4;
+using Floats = Vector<f32, lanes>;
+using Words = Vector<u32, lanes>;
+using Halves = Vector<u16, lanes>;
+using HalvesPair = Vector<u16, 2 * lanes>;
+
+#if defined(__AVX512F__)
+
+// The masked forms, because g++ 12 warns of the others' undefined operand.
+constexpr __mmask16 all = 0xffff;
+
+AX_INLINE Floats from_f16(Halves x) { return _mm512_maskz_cvtph_ps(all, bit_cast<__m256i>(x)); }
+AX_INLINE Halves to_f16(Floats x) {
+  return bit_cast<Halves>(_mm512_maskz_cvtps_ph(all, x, _MM_FROUND_TO_NEAREST_INT));
+}
+AX_INLINE Floats from_bf16(Halves x) {
+  return bit_cast<Floats>(bit_cast<Words>(_mm512_maskz_cvtepu16_epi32(all, bit_cast<__m256i>(x)))
+                          << 16);
+}
+template <class Byte>
+AX_INLINE Floats load_bytes(Address in) {
+  const auto bytes = read<Vector<i64, 2>>(in);
+  return _mm512_maskz_cvtepi32_ps(all, is_signed<Byte> ? _mm512_maskz_cvtepi8_epi32(all, bytes)
+                                                       : _mm512_maskz_cvtepu8_epi32(all, bytes));
+}
+
+#elif defined(__AVX2__)
+
+AX_INLINE Floats from_f16(Halves x) { return _mm256_cvtph_ps(bit_cast<__m128i>(x)); }
+AX_INLINE Halves to_f16(Floats x) {
+  return bit_cast<Halves>(_mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+}
+AX_INLINE Floats from_bf16(Halves x) {
+  // The load does the broadcast, which leaves one shuffle.
+  const __m256i to_high_halves =
+      _mm256_setr_epi8(-1, -1, 0, 1, -1, -1, 2, 3, -1, -1, 4, 5, -1, -1, 6, 7,  //
+                       -1, -1, 8, 9, -1, -1, 10, 11, -1, -1, 12, 13, -1, -1, 14, 15);
+  return bit_cast<Floats>(
+      _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(bit_cast<__m128i>(x)), to_high_halves));
+}
+template <class Byte>
+AX_INLINE Floats load_bytes(Address in) {
+  const __m128i bytes = _mm_loadl_epi64(reinterpret_cast<const __m128i_u*>(in));
+  return _mm256_cvtepi32_ps(is_signed<Byte> ? _mm256_cvtepi8_epi32(bytes)
+                                            : _mm256_cvtepu8_epi32(bytes));
+}
+
+#else
+
+AX_INLINE Floats from_f16(Halves x) { return vcvt_f32_f16(bit_cast<float16x4_t>(x)); }
+AX_INLINE Halves to_f16(Floats x) { return bit_cast<Halves>(vcvt_f16_f32(x)); }
+AX_INLINE Floats from_bf16(Halves x) { return bit_cast<Floats>(vshll_n_u16(x, 16)); }
+template <class Byte>
+AX_INLINE Floats load_bytes(Address in) {
+  const uint8x8_t bytes = vcreate_u8(read<u32>(in));
+  const int16x8_t wide =
+      is_signed<Byte> ? vmovl_s8(bit_cast<int8x8_t>(bytes)) : bit_cast<int16x8_t>(vmovl_u8(bytes));
+  return vcvtq_f32_s32(vmovl_s16(vget_low_s16(wide)));
+}
+
+#endif
+
+#if defined(__AVX2__) && !defined(__AVX512F__)
+
+/// Rounds in 16-bit lanes, and leaves NaN to a branch. That halves the instructions.
+AX_INLINE HalvesPair to_bf16(Floats a, Floats b) {
+  if (_mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_UNORD_Q)) != 0) [[unlikely]] {
+    const Floats nan = Floats{} + cast<f32>(bf16{Format<bf16>::nan});
+    a = a == a ? a : nan;
+    b = b == b ? b : nan;
+  }
+  const __m256i low_halves_first =
+      _mm256_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15,  //
+                       0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15);
+  const __m256i first = _mm256_shuffle_epi8(bit_cast<__m256i>(a), low_halves_first);
+  const __m256i second = _mm256_shuffle_epi8(bit_cast<__m256i>(b), low_halves_first);
+  const auto high = bit_cast<HalvesPair>(_mm256_unpackhi_epi64(first, second));
+  // The average's top bit is the carry out of low + 0x7fff + (high & 1).
+  const __m256i average = _mm256_avg_epu16(_mm256_unpacklo_epi64(first, second),
+                                           bit_cast<__m256i>((high & 1) | 0x7ffe));
+  const HalvesPair rounded = high + (bit_cast<HalvesPair>(average) >> 15);
+  return bit_cast<HalvesPair>(_mm256_permute4x64_epi64(bit_cast<__m256i>(rounded), 0xd8));
+}
+
+#else
+
+AX_INLINE HalvesPair to_bf16(Floats a, Floats b) {
+  const auto rounded = [](Floats x) {
+    const auto bits = bit_cast<Words>(x);
+    return bit_cast<HalvesPair>(x == x ? bits + 0x7fff + (bits >> 16 & 1)
+                                       : Words{} + (Format<bf16>::nan << 16));
+  };
+  return shuffle<2 * lanes>(rounded(a), rounded(b), [](int i) { return 2 * i + 1; });
+}
+
+#endif
+
+template <class T>
+inline constexpr bool loads_as_floats = is_one_of<T, f32, bf16, f16, u8, i8, bool>;
+template <class T>
+inline constexpr bool stores_from_floats = is_one_of<T, f32, bf16, f16>;
+
+template <class T>
+AX_INLINE Floats load_floats(Address array, std::int64_t vector) {
+  if constexpr (is_same<T, f32>) {
+    return read<Floats>(array, vector);
+  } else if constexpr (is_same<T, bf16>) {
+    return from_bf16(read<Halves>(array, vector));
+  } else if constexpr (is_same<T, f16>) {
+    return from_f16(read<Halves>(array, vector));
+  } else {
+    const Floats numbers = load_bytes<T>(array + vector * lanes);
+    return is_bool<T> ? (numbers != 0 ? Floats{} + 1 : Floats{}) : numbers;
+  }
+}
+
+/// Stores vectors `2 * pair` and `2 * pair + 1`. To stream, `array` must start a cache line.
+template <class T, bool streams = false>
+AX_INLINE void store_floats(Address array, std::int64_t pair, Floats a, Floats b) {
+  const auto put = [array]<class V>(std::int64_t index, V value) {
+    if constexpr (streams) {
+      stream_vector(array + index * bytes_of<V>, value);
+    } else {
+      write(array, index, value);
+    }
+  };
+  if constexpr (is_same<T, f32>) {
+    put(2 * pair, a);
+    put(2 * pair + 1, b);
+  } else if constexpr (is_same<T, bf16>) {
+    put(pair, to_bf16(a, b));
+  } else {
+    put(pair, shuffle<2 * lanes>(to_f16(a), to_f16(b), [](int i) { return i; }));
+  }
+}
+
+}  // namespace anystride::cpu::ANYSTRIDE_ISA
+
+#endif
