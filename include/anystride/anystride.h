@@ -3,4 +3,5 @@
 // IWYU pragma: begin_exports
 #include "anystride/fuse.h"
 #include "anystride/system.h"
+#include "anystride/transform.h"
 // IWYU pragma: end_exports

@@ -34,7 +34,7 @@ struct alignas(16) ScalarSlot {
   AX_INLINE Pair<T> as() const {
     T value;
     if constexpr (sizeof(T) == 16) {
-      value = bit_cast<T>(words);
+      value = bit_cast<T>(*this);
     } else {
       value = bit_cast<T>(static_cast<Bits<T>>(words[0]));
     }

@@ -15,7 +15,7 @@ struct Array {
 
 /// What one instruction loads or stores.
 template <int bytes>
-struct alignas(bytes) __attribute__((may_alias)) Chunk {
+struct __attribute__((aligned(bytes), may_alias)) Chunk {
   Conditional<bytes == 1, u8, Conditional<bytes == 2, u16, u32>> at[(bytes + 3) / 4];
 };
 

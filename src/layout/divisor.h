@@ -10,6 +10,10 @@ namespace anystride {
 struct MagicDivisor {
   std::uint64_t multiplier = 0;
   int shift = 0;
+
+  constexpr std::uint64_t quotient(std::uint64_t n, int bits) const {
+    return (static_cast<std::uint64_t>((__uint128_t{n} * multiplier) >> bits) + n) >> shift;
+  }
 };
 
 /// `bits` is 32 or 64, and 0 < divisor <= 2^(bits - 1).

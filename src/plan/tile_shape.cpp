@@ -87,7 +87,7 @@ std::vector<int> adjacent_axes(const TilePlan& tile, const Operand& operand) {
 int stage_lanes(const TilePlan& tile, const Operand& operand) {
   const std::vector<int> run = adjacent_axes(tile, operand);
   const int lanes = vector_bytes / operand.size();
-  if (volume_of(tile, run) < lanes) return 1;
+  if (run.empty() || volume_of(tile, run) < lanes) return 1;
   if (operand.layout.strides[tile.axes[run[0]].axis] != operand.size()) return 1;
   return operand.is_store && !runs_are_aligned(tile, operand, run, vector_bytes) ? 1 : lanes;
 }

@@ -1,0 +1,46 @@
+#pragma once
+
+// The host's stand-in for a vendor's threads header, under which GPU kernels run on the CPU.
+
+#include "kernels/types.h"
+
+#define AX_UNROLL
+#define AX_ROLLED
+#define AX_KERNEL(threads) extern "C" __attribute__((visibility("default")))
+
+namespace anystride::shim {
+
+/// What a GPU thread would know. The launcher sets it before each block.
+struct Thread {
+  unsigned index = 0;
+  unsigned block = 0;
+  char* shared_memory = nullptr;
+  void (*wait)(void* barrier) = nullptr;
+  void* barrier = nullptr;
+};
+
+inline thread_local Thread this_thread;
+
+}  // namespace anystride::shim
+
+namespace anystride::kernels {
+
+AX_INLINE u32 thread_index() { return shim::this_thread.index; }
+AX_INLINE u32 block_index() { return shim::this_thread.block; }
+AX_INLINE void synchronize_block() { shim::this_thread.wait(shim::this_thread.barrier); }
+AX_INLINE char* shared_memory() { return shim::this_thread.shared_memory; }
+AX_INLINE void wait_for_previous_kernel() {}
+
+template <class Word>
+AX_INLINE Word multiply_high(Word a, Word b) {
+  return static_cast<Word>((__uint128_t{a} * b) >> bit_count<Word>);
+}
+
+AX_INLINE u32 funnel_shift(u32 low, u32 high, u32 bits) {
+  return static_cast<u32>(((u64{high} << 32) | low) >> (bits % 32));
+}
+
+AX_INLINE u32 join_bytes(u32 low, u32 high) { return (low & 0xff) | ((high & 0xff) << 8); }
+AX_INLINE u32 join_halves(u32 low, u32 high) { return (low & 0xffff) | (high << 16); }
+
+}  // namespace anystride::kernels

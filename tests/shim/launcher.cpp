@@ -1,0 +1,113 @@
+#include "shim/launcher.h"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <barrier>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <stdexcept>
+#include <thread>
+
+#include "api/call_plan.h"
+#include "api/scalars.h"
+#include "gpu/kernel.h"
+#include "layout/text.h"
+#include "shim/host_threads.h"
+
+// GCC 12's leak checker crashes on the thread-local storage of libraries loaded at run time.
+extern "C" [[gnu::visibility("default")]] const char* __asan_default_options() {
+  return "detect_leaks=0";
+}
+
+namespace anystride::shim {
+namespace {
+
+using Entry = void (*)(const void* arguments, const Thread* thread);
+
+constexpr std::string_view entry_source = R"(
+AX_KERNEL(0) void run_thread(const void* arguments, const anystride::shim::Thread* thread) {
+  using namespace anystride;
+  shim::this_thread = *thread;
+  kernels::Kernel::run(*static_cast<const kernels::Kernel::Arguments*>(arguments));
+}
+)";
+
+Entry build(const std::string& source) {
+  static std::map<std::string, Entry> built;
+  if (const auto known = built.find(source); known != built.end()) return known->second;
+
+  const std::string stem =
+      std::filesystem::temp_directory_path() / text("anystride_shim_", getpid(), "_", built.size());
+  // The launcher calls `Kernel::run` itself, so the real entry would only double the build time.
+  std::ofstream(stem + ".cpp") << source.substr(0, source.rfind("AX_KERNEL")) << "}\n"
+                               << entry_source;
+  const std::string command = text(ANYSTRIDE_SHIM_COMPILE, " '", stem, ".cpp' -o '", stem, ".so'");
+  // NOLINTNEXTLINE(bugprone-command-processor,concurrency-mt-unsafe)
+  const int status = std::system(command.c_str());
+  void* library = status == 0 ? dlopen((stem + ".so").c_str(), RTLD_NOW) : nullptr;
+  std::filesystem::remove(stem + ".cpp");
+  std::filesystem::remove(stem + ".so");
+  if (library == nullptr) throw std::runtime_error("the host could not build:\n" + source);
+  return built[source] = reinterpret_cast<Entry>(dlsym(library, "run_thread"));
+}
+
+void launch(Entry entry, const GpuPlan& plan, const void* arguments) {
+  std::vector<ScalarBits> shared(plan.shared_bytes / sizeof(ScalarBits));
+  std::barrier barrier(plan.threads);
+  const auto run_blocks = [&](unsigned index) {
+    Thread thread{index, 0, reinterpret_cast<char*>(shared.data()),
+                  [](void* each) { static_cast<std::barrier<>*>(each)->arrive_and_wait(); },
+                  &barrier};
+    for (; thread.block < plan.blocks; ++thread.block) {
+      entry(arguments, &thread);
+      if (!shared.empty()) barrier.arrive_and_wait();
+    }
+  };
+  std::vector<std::jthread> threads;
+  for (int index = 0; index < plan.threads; ++index) {
+    if (shared.empty()) {
+      run_blocks(index);
+    } else {
+      threads.emplace_back(run_blocks, index);
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<GpuPlan> run(const Function& function, std::span<const Argument> arguments,
+                         std::span<const View> outputs, const Tuning& tuning) {
+  Signature signature;
+  signature.read(Sensitivity(function.graph()), arguments, outputs);
+  const CallPlan call =
+      plan_call(function.graph(), function.options(), signature, arguments, outputs);
+
+  std::vector<ScalarBits> scalars;
+  scalars.reserve(call.scalars.size());
+  for (const ScalarSource& source : call.scalars) scalars.push_back(evaluate(source, arguments));
+  std::vector<std::byte*> memory;
+  for (const View* view : signature.views()) {
+    memory.push_back(view != nullptr ? static_cast<std::byte*>(view->data) : nullptr);
+  }
+  std::vector<std::vector<std::byte>> temporaries;
+  for (const std::int64_t bytes : call.schedule.temporaries) {
+    memory.push_back(temporaries.emplace_back(bytes).data());
+  }
+
+  GpuDescription gpu = typical_gpu("sm_90");
+  gpu.multiprocessors = 1;
+  std::vector<GpuPlan> plans;
+  for (const Loop& loop : call.schedule.loops) {
+    const gpu::Generated generated = gpu::generate(loop, call.misalignments, gpu, tuning);
+    std::vector<std::byte> parameters(generated.parameters.size());
+    generated.parameters.fill(parameters.data(), memory, scalars);
+    launch(build(generated.source), generated.plan, parameters.data());
+    plans.push_back(generated.plan);
+  }
+  return plans;
+}
+
+}  // namespace anystride::shim

@@ -1,0 +1,79 @@
+#include <gmock/gmock.h>
+
+#include "shim/arrays.h"
+
+namespace anystride::shim {
+namespace {
+
+using testing::HasSubstr;
+
+TEST(TileKernel, PermutesAnyRankAndElementSize) {
+  const Function identity = fuse([](auto x) { return x; });
+  int tiled = 0;
+  const int count = rounds(150);
+  for (int seed = 0; seed < count; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const DType dtype =
+        random.pick({DType::uint8, DType::int16, DType::float32, DType::int64, DType::complex128});
+    const bool round = random.one_in(4);
+    const int rank = static_cast<int>(random.between(2, round ? 4 : 12));
+    const Dims shape = random.shape(rank, 120'000 / size_of(dtype), round ? 16 : 1);
+    const auto misalignment = [&] { return round ? 0 : static_cast<int>(random.between(0, 15)); };
+    const Spec from = dense(dtype, shape, random.order(rank), misalignment());
+    const Spec to = dense(dtype, shape, all_axes(rank), misalignment());
+    tiled += expect_same_as_cpu(identity, {from}, {to}).starts_with("tile") ? 1 : 0;
+  }
+  EXPECT_GT(tiled, count / 2);
+}
+
+TEST(TileKernel, TransposesWithFullSizeBlocks) {
+  const Function identity = fuse([](auto x) { return x; });
+  for (const Dims& shape : {Dims{512, 384}, Dims{517, 391}}) {
+    EXPECT_THAT(expect_same_as_cpu(identity, {dense(DType::uint8, shape, {1, 0})},
+                                   {dense(DType::uint8, shape)}, {}),
+                HasSubstr("through shared memory"));
+  }
+}
+
+TEST(TileKernel, FusesThreeLayoutsInPlace) {
+  const Function update = fuse([](auto x, auto a, auto b, auto scale) { x += a * b * scale; });
+  for (int seed = 0; seed < rounds(8); ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const Dims shape = random.shape(3, 90'000);
+    expect_same_as_cpu(update,
+                       {dense(DType::float32, shape), dense(DType::bfloat16, shape, {0, 2, 1}),
+                        dense(DType::int8, shape, {1, 2, 0}), dense(DType::float32, {shape[1], 1})},
+                       {});
+  }
+}
+
+TEST(TileKernel, WritesAResultAndItsTransposeInOneLaunch) {
+  const Function both = fuse([](auto x) {
+    const Expr quantised = cast(x * 3, DType::float8_e4m3fn);
+    return std::tuple(quantised, transpose(quantised, 0, 1));
+  });
+  for (const Dims& shape : {Dims{256, 400}, Dims{301, 411}}) {
+    const std::string plan = expect_same_as_cpu(
+        both, {dense(DType::bfloat16, shape)},
+        {dense(DType::float8_e4m3fn, shape), dense(DType::float8_e4m3fn, {shape[1], shape[0]})});
+    EXPECT_THAT(plan, testing::EndsWith("through shared memory\n"));
+    EXPECT_EQ(plan.rfind("tile over"), 0);
+  }
+}
+
+TEST(TileKernel, LeavesTheGapsBetweenRaggedRows) {
+  const Function difference = fuse([](auto a, auto b) { return a - b; });
+  for (const std::int64_t row : {5, 37, 1909, 20'001}) {
+    const Dims shape{100'000 / row, row};
+    Spec cropped = dense(DType::uint8, shape, {0, 1}, 5);
+    cropped.layout.strides[0] += 11;
+    const Spec whole = dense(DType::uint8, shape);
+    EXPECT_THAT(expect_same_as_cpu(difference, {cropped, whole}, {whole}), HasSubstr("tile"));
+    EXPECT_THAT(expect_same_as_cpu(difference, {whole, cropped}, {cropped}), HasSubstr("tile"));
+  }
+}
+
+}  // namespace
+}  // namespace anystride::shim
