@@ -20,6 +20,10 @@ RUN_EXTRA := $(if $(shell nvidia-smi -L 2>/dev/null | grep '^GPU'),torch,base)
 CXX_FILES = $(shell find include src python tests examples -name '*.h' -o -name '*.cpp')
 CONFIGURE = $(BIN)/cmake -S . -B $(BUILD) -G Ninja -DANYSTRIDE_PYTHON=ON \
             -DPython_EXECUTABLE=$(BIN)/python
+# The build's commands are g++'s, whose omp.h clang lacks, and examples/cpp is not among them.
+CLANG_TIDY = $(BIN)/clang-tidy -p $(BUILD) --quiet $(addprefix --extra-arg=, -I$(CURDIR)/include \
+             -idirafter$(shell $(CXX) -print-file-name=include) -Wno-unknown-warning-option \
+             -Wno-ignored-optimization-argument)
 PYTEST_FLAGS = -m "not slow"
 
 # $(call require,PACKAGES) installs the Debian packages that are missing. Elsewhere, bring your own.
@@ -50,9 +54,7 @@ lint: configure-tests $(VENV)/has-lint
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
-	@printf '%s\n' $(filter %.cpp,$(CXX_FILES)) | xargs -n 1 -P $(JOBS) $(BIN)/clang-tidy \
-	  -p $(BUILD) --quiet --extra-arg=-Wno-unknown-warning-option \
-	  --extra-arg=-Wno-ignored-optimization-argument
+	@printf '%s\n' $(filter %.cpp,$(CXX_FILES)) | xargs -n 1 -P $(JOBS) $(CLANG_TIDY)
 
 # One build serves the C++ tests and the Python module, which goes beside its sources.
 module: $(VENV)/has-base
