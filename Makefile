@@ -23,7 +23,7 @@ CONFIGURE = $(BIN)/cmake -S . -B $(BUILD) -G Ninja -DANYSTRIDE_PYTHON=ON \
 # The build's commands are g++'s, whose omp.h clang lacks, and examples/cpp is not among them.
 CLANG_TIDY = $(BIN)/clang-tidy -p $(BUILD) --quiet $(addprefix --extra-arg=, -I$(CURDIR)/include \
              -idirafter$(shell $(CXX) -print-file-name=include) -Wno-unknown-warning-option \
-             -Wno-ignored-optimization-argument)
+             -Wno-ignored-optimization-argument -std=c++20)
 PYTEST_FLAGS = -m "not slow"
 
 # $(call require,PACKAGES) installs the Debian packages that are missing. Elsewhere, bring your own.
