@@ -1,0 +1,1 @@
+"""NumPy's and CuPy's arrays and vocabulary. Imported when the first array arrives."""

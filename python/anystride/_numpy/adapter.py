@@ -1,0 +1,60 @@
+"""What the bindings need from NumPy."""
+
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from .codes import autocast, dtype_code, dtype_object, largest, order_of
+from .proxy import NumpyProxy
+
+__all__ = ["autocast", "dtype_code", "dtype_object", "largest", "order_of"]
+
+ARRAY_TYPE = np.ndarray
+PROXY_TYPE = NumpyProxy
+
+as_array = np.asarray
+
+
+def check_subclass(array: np.ndarray) -> None:
+    if not isinstance(array, np.memmap | np.recarray):
+        raise TypeError(
+            f"cannot read the array subclass {type(array).__name__}, which may give ops its own "
+            "meaning; numpy.asarray(array) is its plain data"
+        )
+
+
+def alias(
+    array: np.ndarray, dtype: Any, shape: Any, byte_strides: Any, byte_offset: int
+) -> np.ndarray:
+    repeats = any(stride == 0 and extent > 1 for extent, stride in zip(shape, byte_strides))
+    read_only = repeats or not array.flags.writeable
+    interface = {
+        "version": 3,
+        "data": (array.ctypes.data + byte_offset, read_only),
+        "typestr": f"|V{dtype.itemsize}",  # The interface cannot name ml_dtypes' types.
+        "shape": shape,
+        "strides": byte_strides,
+    }
+    return np.asarray(SimpleNamespace(__array_interface__=interface, base=array)).view(dtype)
+
+
+def lock(array: Any) -> list[np.ndarray]:
+    """Makes the array and those that it is a view of read-only. Gives the ones that were not."""
+    locked = []
+    while isinstance(array, np.ndarray):
+        # NumPy cannot always make a view of foreign memory writable again.
+        if array.flags.writeable and _owner(array).flags.owndata:
+            array.flags.writeable = False
+            locked.append(array)
+        array = array.base
+    return locked
+
+
+def _owner(array: np.ndarray) -> np.ndarray:
+    return _owner(array.base) if isinstance(array.base, np.ndarray) else array
+
+
+def unlock(locked: list[np.ndarray]) -> None:
+    for array in reversed(locked):
+        array.flags.writeable = True

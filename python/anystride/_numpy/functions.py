@@ -1,0 +1,201 @@
+"""NumPy's array functions that can be fused, with NumPy's signatures and meanings."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import _core, _graph, _pointwise, _views
+from .._core import NodeKind, Order, rank_of, shape_of
+from .._errors import refuse_op
+from .._graph import Array, assign, convert, integers, op
+from .._numbers import forced, is_number
+from .._proxy import ArrayProxy
+from .codes import dtype_code, dtype_object, optional_code, order_of
+from .ufuncs import as_operand, deliver, where
+
+
+def _row_major_only(name: str, order: str) -> None:
+    if order != "C":
+        refuse_op(name, f"its order is {order!r}, and only 'C' is supported")
+
+
+def dtype_of(a: Array) -> Any:
+    return dtype_object(_core.dtype_of(a))
+
+
+def astype(a: Array, dtype: Any, order: str = "K", *, copy: bool = True) -> Array:
+    return convert(a, dtype_code(dtype), order_of(order), copy)
+
+
+def copy(a: Array, order: str = "K") -> Array:
+    return convert(a, order=order_of(order), copy=True)
+
+
+def reshape(a: Array, shape: Any, order: str = "C") -> Array:
+    _row_major_only("reshape", order)
+    return _views.reshape(a, shape=shape)
+
+
+def ravel(a: Array, order: str = "C") -> Array:
+    _row_major_only("ravel", order)
+    return _views.flatten(convert(a, order=Order.row_major))
+
+
+def transpose(a: Array, axes: Any = None) -> Array:
+    return _views.reverse_axes(a) if axes is None else _views.permute(a, dims=axes)
+
+
+def expand_dims(a: Array, axis: Any) -> Array:
+    axes = integers(axis)
+    if len(axes) > 1:
+        axes = sorted(range(rank_of(a) + len(axes))[position] for position in axes)
+    for position in axes:
+        a = _views.unsqueeze(a, position)
+    return a
+
+
+def squeeze(a: Array, axis: Any = None) -> Array:
+    if axis is not None and any(_views.extent(a, position) != 1 for position in integers(axis)):
+        raise ValueError(f"squeeze: axis {axis} of shape {list(shape_of(a))} is not of extent 1")
+    return _views.squeeze(a, dim=axis)
+
+
+def flip(m: Array, axis: Any = None) -> Array:
+    """A view, where PyTorch's is a copy."""
+    for position in range(rank_of(m)) if axis is None else integers(axis):
+        m = _views.sliced(m, position, None, None, -1)
+    return m
+
+
+def roll(a: Array, shift: Any, axis: Any = None) -> Array:
+    shifts, axes = np.broadcast_arrays(forced(integers(shift)), forced(integers(axis or 0)))
+    if axis is None:
+        return _views.roll(a, int(shifts.sum()))
+    return _views.roll(a, shifts.tolist(), axes.tolist())
+
+
+def pad(array: Array, pad_width: Any, mode: str = "constant", constant_values: Any = False) -> Array:
+    widths = np.broadcast_to(forced(pad_width), (rank_of(array), 2))
+    if widths.min(initial=0) < 0:
+        raise ValueError(f"pad: the widths {widths.tolist()} cannot be negative")
+    if not is_number(constant_values):
+        refuse_op("pad", "it has more than one constant")
+    return _views.pad(array, widths[::-1].ravel().tolist(), mode, constant_values)
+
+
+def concatenate(arrays: Sequence[Array], axis: int | None = 0, out: Array = None) -> Array:
+    parts = [as_operand(a) for a in arrays]
+    joined = _views.cat([ravel(a) for a in parts]) if axis is None else _views.cat(parts, axis)
+    return deliver(joined, out)
+
+
+def split(ary: Array, indices_or_sections: Any, axis: int = 0) -> list[Array]:
+    size = _views.extent(ary, axis)
+    if is_number(indices_or_sections) and size % indices_or_sections:
+        raise ValueError(f"split: an axis of {size} has no {indices_or_sections} equal parts")
+    return list(_views.tensor_split(ary, indices_or_sections, axis))
+
+
+def clip(
+    a: Array,
+    a_min: Array = None,
+    a_max: Array = None,
+    out: Array = None,
+    *,
+    min: Array = None,
+    max: Array = None,
+) -> Array:
+    low, high = min if a_min is None else a_min, max if a_max is None else a_max
+    if low is None and high is None:
+        return deliver(copy(a), out)
+    return deliver(_pointwise.clamp(a, as_operand(low), as_operand(high)), out)
+
+
+def around(a: Array, decimals: int = 0, out: Array = None) -> Array:
+    return deliver(_pointwise.FUNCTIONS["round"](a, decimals=decimals), out)
+
+
+def nan_to_num(x: Array, copy: bool = True, nan: Any = 0.0, **infinities: Any) -> Array:
+    return deliver(_pointwise.nan_to_num(x, nan, **infinities), None if copy else x)
+
+
+def full_like(
+    a: Array, fill_value: Array, dtype: Any = None, order: str = "K", *, shape: Any = None
+) -> Array:
+    if shape is None:
+        return _graph.full_like(a, fill_value, optional_code(dtype), order_of(order))
+    _row_major_only("full_like with a shape", order.replace("K", "C"))
+    code = _core.dtype_of(a) if dtype is None else dtype_code(dtype)
+    return _core.add_node(NodeKind.full, (fill_value,), integers(shape), code)
+
+
+def copyto(dst: Array, src: Array, casting: str = "same_kind", where: Array = True) -> None:
+    deliver(as_operand(src), dst, casting, where)
+
+
+def imag(val: Array) -> Array:
+    return _graph.part(val, 1) if _graph.is_complex(val) else full_like(val, False)
+
+
+def _result_type(*operands: Any) -> Any:
+    is_proxy = lambda x: issubclass(type(x), ArrayProxy)
+    return np.result_type(*(dtype_of(x) if is_proxy(x) else forced(x) for x in operands))
+
+
+def _like(value: bool) -> Callable[..., Array]:
+    return lambda a, *args, **kwargs: full_like(a, value, *args, **kwargs)
+
+
+def fill(a: Array, value: Array) -> None:
+    assign(a, value, any_category=True)
+
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "around": around,
+    "array_split": lambda ary, indices_or_sections, axis=0: list(
+        _views.tensor_split(ary, indices_or_sections, axis)
+    ),
+    "astype": astype,
+    "broadcast_to": lambda array, shape: _views.expand(array, size=shape),
+    "clip": clip,
+    "concatenate": concatenate,
+    "copy": copy,
+    "copyto": copyto,
+    "empty_like": _like(False),
+    "expand_dims": expand_dims,
+    "flip": flip,
+    "fliplr": lambda m: flip(m, 1),
+    "flipud": lambda m: flip(m, 0),
+    "full_like": full_like,
+    "imag": imag,
+    "iscomplexobj": _graph.is_complex,
+    "isneginf": _pointwise.FUNCTIONS["isneginf"],
+    "isposinf": _pointwise.FUNCTIONS["isposinf"],
+    "matrix_transpose": lambda x: _views.transpose(x, -2, -1),
+    "moveaxis": _views.movedim,
+    "nan_to_num": nan_to_num,
+    "ndim": rank_of,
+    "ones_like": _like(True),
+    "outer": lambda a, b: op.mul(_views.unsqueeze(ravel(a), 1), ravel(b)),
+    "pad": pad,
+    "ravel": ravel,
+    "real": _graph.real_part,
+    "repeat": lambda a, repeats, axis=None: _views.repeat_interleave(a, repeats, axis),
+    "reshape": reshape,
+    "result_type": _result_type,
+    "roll": roll,
+    "round": around,
+    "shape": shape_of,
+    "size": lambda a: math.prod(shape_of(a)),
+    "split": split,
+    "squeeze": squeeze,
+    "stack": lambda arrays, axis=0, out=None: deliver(_views.stack(arrays, axis), out),
+    "swapaxes": lambda a, axis1, axis2: _views.transpose(a, axis1, axis2),
+    "tile": lambda A, reps: _views.tile(A, dims=reps),
+    "transpose": transpose,
+    "unstack": lambda x, axis=0: _views.unbind(x, axis),
+    "where": where,
+    "zeros_like": _like(False),
+}

@@ -1,0 +1,85 @@
+"""A NumPy array while a function is traced."""
+
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from .. import _core, _graph, _indexing, _views
+from .._core import Order
+from .._errors import refuse_op
+from .._graph import Array, integers
+from .._proxy import ArrayProxy, add_methods
+from . import functions
+from .codes import dtype_code
+from .functions import FUNCTIONS
+from .ufuncs import apply_ufunc, as_operand
+
+_METHODS = ("astype", "clip", "ravel", "repeat", "round", "squeeze", "swapaxes")
+_PROPERTIES = ("imag", "ndim", "real", "shape", "size")
+
+
+class NumpyProxy(ArrayProxy):
+    __slots__ = ()
+    array_type: Any = np.ndarray
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Array:
+        if method != "__call__":
+            refuse_op(f"{ufunc.__name__}.{method}")
+        return apply_ufunc(ufunc.__name__, inputs, **kwargs)
+
+    def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        name = func.__name__
+        if name not in FUNCTIONS or getattr(np, name) is not func:
+            refuse_op(name)
+        return FUNCTIONS[name](*args, **kwargs)
+
+    def __getitem__(self, index: Any) -> Array:
+        item = _indexing.getitem(self, index)
+        entries = index if isinstance(index, tuple) else (index,)
+        only_integers = not any(e is None or e is ... or type(e) is slice for e in entries)
+        # One element comes as a scalar, which later writes to the array do not change.
+        if only_integers and self.array_type is np.ndarray and _core.rank_of(item) == 0:
+            return functions.copy(item)
+        return item
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        _indexing.setitem(self, index, as_operand(value))
+
+    def __pos__(self) -> Array:
+        return functions.copy(self)
+
+    def conj(self) -> Array:
+        return _graph.op.conj(self) if _graph.is_complex(self) else self
+
+    def copy(self, order: str = "C") -> Array:
+        return functions.copy(self, order)
+
+    def flatten(self, order: str = "C") -> Array:
+        return functions.ravel(self.copy(), order)
+
+    def reshape(self, *shape: Any, order: str = "C") -> Array:
+        return functions.reshape(self, integers(shape), order)
+
+    def transpose(self, *axes: Any) -> Array:
+        return functions.transpose(self, None if not axes or axes[0] is None else integers(axes))
+
+    def view(self, dtype: Any = None) -> Array:
+        return self if dtype is None else _graph.bitcast(self, dtype_code(dtype))
+
+    @property
+    def flags(self) -> SimpleNamespace:
+        c, f = (_graph.is_dense(self, order) for order in (Order.row_major, Order.column_major))
+        return SimpleNamespace(c_contiguous=c, contiguous=c, f_contiguous=f)
+
+    conjugate = conj
+    fill = functions.fill
+    dtype = property(functions.dtype_of)
+    itemsize = property(lambda self: self.dtype.itemsize)
+    strides = property(_core.byte_strides_of)
+    T = property(_views.reverse_axes)
+    mT = property(FUNCTIONS["matrix_transpose"])
+
+
+add_methods(NumpyProxy, {name: FUNCTIONS[name] for name in _METHODS})
+add_methods(NumpyProxy, {name: property(FUNCTIONS[name]) for name in _PROPERTIES})

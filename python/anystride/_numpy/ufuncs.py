@@ -1,0 +1,105 @@
+"""NumPy's, CuPy's and SciPy's ufuncs. Most are a pointwise function under another name."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import _core, _pointwise
+from .._core import DType
+from .._errors import refuse_op
+from .._graph import Array, assign, convert, is_complex, is_floating, op
+from .._indexing import is_array
+from .codes import dtype_code
+
+_RENAMED = {
+    "conjugate": "conj",
+    "degrees": "rad2deg",
+    "equal": "eq",
+    "invert": "bitwise_not",
+    "left_shift": "bitwise_left_shift",
+    "log_expit": "logsigmoid",
+    "power": "pow",
+    "radians": "deg2rad",
+    "right_shift": "bitwise_right_shift",
+}
+
+
+def as_operand(value: Any) -> Array:
+    """NumPy takes a list wherever it takes an array."""
+    return np.asarray(value) if type(value) in (list, tuple) else value
+
+
+def _as_float(x: Array) -> Array:
+    """An integer as the float that NumPy's math functions would compute it in."""
+    return op.copysign(x, x)
+
+
+def _keeping_nan(x: Array, result: Array) -> Array:
+    return op.where(op.isnan(x), x, result)
+
+
+def _reciprocal(x: Array) -> Array:
+    return op.reciprocal(x) if is_floating(x) or is_complex(x) else op.trunc_divide(1, x)
+
+
+def _heaviside(x: Array, at_zero: Array) -> Array:
+    dtype = _core.dtype_of(op.copysign(x, at_zero))
+    return convert(_keeping_nan(x, op.heaviside(x, at_zero)), dtype)
+
+
+def where(condition: Array, x: Array = None, y: Array = None) -> Array:
+    if x is None or y is None:
+        refuse_op("where", "without x and y the size of its result depends on the values")
+    condition = as_operand(condition)
+    if not is_array(condition):
+        condition = bool(condition)
+    elif _core.dtype_of(condition) != DType.bool:
+        condition = convert(condition, DType.bool)
+    return op.where(condition, as_operand(x), as_operand(y))
+
+
+UFUNCS: dict[str, Callable[..., Array]] = {
+    **_pointwise.FUNCTIONS,
+    **{name: _pointwise.FUNCTIONS[ours] for name, ours in _RENAMED.items()},
+    "fabs": lambda x: op.abs(_as_float(x)),
+    "heaviside": _heaviside,
+    "positive": lambda x: convert(x, copy=True),
+    "reciprocal": _reciprocal,
+    "rint": lambda x: op.round(_as_float(x)),
+    "sign": lambda x: _keeping_nan(x, op.sign(x)),
+    "where": where,
+}
+
+
+def deliver(result: Array, out: Any, casting: str = "same_kind", mask: Array = True) -> Array:
+    if type(out) is tuple:
+        (out,) = out
+    if out is None:
+        return result
+    if mask is not True:
+        result = where(mask, result, out)
+    return assign(out, result, any_category=casting == "unsafe")
+
+
+def apply_ufunc(
+    name: str,
+    inputs: Sequence[Any],
+    out: Any = None,
+    dtype: Any = None,
+    casting: str = "same_kind",
+    **others: Any,
+) -> Array:
+    mask = others.pop("where", True)
+    if name not in UFUNCS:
+        refuse_op(name, "anystride has no such op")
+    if others:
+        refuse_op(name, f"its keyword {next(iter(others))} is not supported")
+    operands = [as_operand(x) for x in inputs]
+    if dtype is None:
+        return deliver(UFUNCS[name](*operands), out, casting, mask)
+    code = dtype_code(dtype)
+    if code == DType.bool:
+        refuse_op(name, "dtype=bool is not supported; use astype")
+    operands = [convert(x, code) if is_array(x) else np.dtype(dtype).type(x) for x in operands]
+    return deliver(convert(UFUNCS[name](*operands), code), out, casting, mask)

@@ -1,0 +1,1 @@
+"""PyTorch's arrays and vocabulary. Imported when the first tensor arrives."""

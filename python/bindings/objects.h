@@ -1,0 +1,59 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include "anystride/dims.h"
+
+// Small helpers for Python objects. All of the bindings' state is guarded by the GIL.
+
+namespace anystride::python {
+
+namespace nb = nanobind;
+
+/// Takes a new reference from the C API, or throws the error that came in its place.
+inline nb::object checked(PyObject* object) {
+  if (object == nullptr) throw nb::python_error();
+  return nb::steal(object);
+}
+
+/// An object for a static variable, which would otherwise be released after the interpreter.
+inline nb::handle immortal(nb::object object) { return object.release(); }
+
+inline nb::handle interned(const char* text) { return PyUnicode_InternFromString(text); }
+
+/// A call with none of nanobind's argument conversion.
+template <class... Handles>
+nb::object call(nb::handle function, const Handles&... arguments) {
+  PyObject* stack[] = {nullptr, arguments.ptr()...};
+  return checked(PyObject_Vectorcall(
+      function.ptr(), stack + 1, sizeof...(arguments) | PY_VECTORCALL_ARGUMENTS_OFFSET, nullptr));
+}
+
+inline bool is_true(const nb::object& object) { return object.ptr() == Py_True; }
+
+inline nb::object to_tuple(const Dims& dims, std::int64_t unit = 1) {
+  nb::object tuple = checked(PyTuple_New(dims.size()));
+  for (int axis = 0; axis < dims.size(); ++axis) {
+    PyTuple_SET_ITEM(tuple.ptr(), axis, nb::int_(dims[axis] / unit).release().ptr());
+  }
+  return tuple;
+}
+
+inline std::string class_name(nb::handle object) { return Py_TYPE(object.ptr())->tp_name; }
+
+/// Something that the package's Python half defines, such as ("_errors", "FusionError").
+inline nb::object from_package(const std::string& module, const char* name) {
+  return nb::module_::import_(("anystride." + module).c_str()).attr(name);
+}
+
+/// Raises FusionError, with the line of the user's code that is running.
+[[noreturn]] inline void refuse(const std::string& message) {
+  from_package("_errors", "refuse")(message.c_str());
+  throw nb::python_error();
+}
+
+}  // namespace anystride::python

@@ -1,0 +1,191 @@
+#include <algorithm>
+#include <bit>
+#include <optional>
+#include <utility>
+
+#include "arrays.h"
+#include "dlpack.h"
+
+namespace anystride::python {
+namespace {
+
+std::optional<DType> dtype_of(const dlpack::Tensor& tensor) {
+  if (tensor.lanes != 1 || tensor.bits < 8) return std::nullopt;
+  const auto widened = [&](DType narrowest) {
+    const int steps = std::countr_zero(static_cast<unsigned>(tensor.bits / 8 / size_of(narrowest)));
+    return static_cast<DType>(static_cast<int>(narrowest) + steps);
+  };
+  using enum dlpack::TypeCode;
+  switch (tensor.code) {
+    case boolean:
+      return DType::boolean;
+    case signed_integer:
+      return widened(DType::int8);
+    case unsigned_integer:
+      return widened(DType::uint8);
+    case floating:
+      return tensor.bits == 16 ? DType::float16 : widened(DType::float32);
+    case bfloat:
+      return DType::bfloat16;
+    case complex:
+      return tensor.bits >= 64 ? std::optional(widened(DType::complex64)) : std::nullopt;
+    case float8_e4m3fn:
+      return DType::float8_e4m3fn;
+    case float8_e4m3fnuz:
+      return DType::float8_e4m3fnuz;
+    case float8_e5m2:
+      return DType::float8_e5m2;
+    case float8_e5m2fnuz:
+      return DType::float8_e5m2fnuz;
+  }
+  return std::nullopt;
+}
+
+std::optional<Device> device_of(const dlpack::Tensor& tensor) {
+  using enum dlpack::DeviceType;
+  if (tensor.device_type == cuda) return Device::cuda(tensor.device_id);
+  if (tensor.device_type == cpu || tensor.device_type == cuda_host) return Device::cpu();
+  return std::nullopt;
+}
+
+const dlpack::ExchangeTable& exchange_table(nb::handle capsule) {
+  const auto* table = static_cast<const dlpack::ExchangeTable*>(
+      PyCapsule_GetPointer(capsule.ptr(), "dlpack_exchange_api"));
+  if (table == nullptr) throw nb::python_error();
+  while (table != nullptr && table->major != dlpack::major_version) table = table->previous;
+  if (table == nullptr || table->borrow == nullptr) {
+    throw std::runtime_error("this PyTorch does not offer DLPack 1's exchange table");
+  }
+  return *table;
+}
+
+class TorchArrays final : public Arrays {
+ public:
+  explicit TorchArrays(nb::object module) : Arrays(std::move(module)) {}
+
+  // The exchange table describes memory, whatever else a tensor may be, so the rest is asked here.
+  void read(nb::handle array, View& view) const override {
+    if (!array.type().is(tensor_type_) && !array.type().is(parameter_type_)) refuse_tensor(array);
+    dlpack::Tensor tensor{};
+    if (table_.borrow(array.ptr(), &tensor) != 0) {
+      PyErr_Clear();
+      refuse_tensor(array);
+    }
+    const std::optional<DType> dtype = dtype_of(tensor);
+    const std::optional<Device> device = device_of(tensor);
+    if (!dtype || !device) refuse_tensor(array);
+
+    view.data = static_cast<char*>(tensor.data) + tensor.byte_offset;
+    view.dtype = *dtype;
+    view.shape = Dims(std::span(tensor.shape, tensor.rank));
+    view.byte_strides = Dims(std::span(tensor.strides, tensor.rank));
+    for (std::int64_t& stride : view.byte_strides) stride *= tensor.bits / 8;
+    view.device = *device;
+    view.writable = true;
+
+    if ((view.data == nullptr && std::ranges::count(view.shape, 0) == 0) ||
+        is_true(call(is_neg_, array)) ||
+        (category(*dtype) == Category::complex && is_true(call(is_conj_, array)))) {
+      refuse_tensor(array);
+    }
+    if (in_forward_mode()) adapter().attr("check_no_tangent")(array);
+  }
+
+  // Inductor's allocators skip the argument parser and the dispatcher: 0.5 us on a CPU where
+  // torch.empty_strided took 1.4. The one for CUDA allocates on the current device.
+  nb::object allocate(const ArrayInfo& info, Device device, void*& data) const override {
+    const nb::object shape = to_tuple(info.shape);
+    const nb::object strides = to_tuple(info.byte_strides, size_of(info.dtype));
+    const nb::object dtype = dtype_object(info.dtype);
+    nb::object array;
+    if (device.kind == DeviceKind::cpu) {
+      array = call(empty_cpu_, shape, strides, dtype);
+    } else if (nb::cast<int>(call(current_device_)) == device.index) {
+      array = call(empty_cuda_, shape, strides, dtype);
+    } else {
+      array = adapter().attr("empty_on_device")(shape, strides, dtype, device.index);
+    }
+    dlpack::Tensor tensor{};
+    if (table_.borrow(array.ptr(), &tensor) != 0) throw nb::python_error();
+    data = static_cast<char*>(tensor.data) + tensor.byte_offset;
+    return array;
+  }
+
+  Stream current_stream(Device device) const override {
+    Stream stream = nullptr;
+    if (device.kind == DeviceKind::cuda &&
+        table_.current_stream(dlpack::DeviceType::cuda, device.index, &stream) != 0) {
+      throw nb::python_error();
+    }
+    return stream;
+  }
+
+  Settings settings() const override {
+    if (is_true(call(is_jit_tracing_)) || nb::cast<int>(call(dispatch_mode_count_)) != 0) {
+      adapter().attr("refuse_observer")();
+    }
+    if (nb::object dtype = call(default_dtype_); !dtype.is(last_default_)) {
+      last_default_code_ = nb::cast<DType>(adapter().attr("dtype_code")(dtype));
+      last_default_ = std::move(dtype);
+    }
+    return {.default_float = last_default_code_, .grad_enabled = grad_enabled()};
+  }
+
+  bool grad_enabled() const override { return is_true(call(is_grad_enabled_)); }
+
+  bool requires_grad(nb::handle array) const override {
+    return is_true(checked(PyObject_GetAttr(array.ptr(), requires_grad_name_.ptr())));
+  }
+
+  void check_writable(nb::handle array) const override {
+    if (is_true(call(is_inference_, array)) && !is_true(call(in_inference_mode_))) {
+      throw std::invalid_argument(
+          "a tensor made in inference mode cannot be written outside it; clone it first");
+    }
+  }
+
+  void mark_written(nb::handle array) const override {
+    call(increment_version_, checked(PyTuple_Pack(1, array.ptr())));
+  }
+
+ private:
+  nb::object hook(const char* name) const { return adapter().attr(name); }
+
+  [[noreturn]] void refuse_tensor(nb::handle array) const {
+    throw nb::type_error(nb::str(hook("why_unreadable")(array)).c_str());
+  }
+
+  bool in_forward_mode() const {
+    PyObject* const level = PyDict_GetItem(forward_ad_.ptr(), level_name_.ptr());
+    return level == nullptr || PyLong_AsLong(level) >= 0;
+  }
+
+  const dlpack::ExchangeTable& table_ = exchange_table(hook("EXCHANGE_TABLE"));
+  nb::object tensor_type_ = hook("ARRAY_TYPE");
+  nb::object parameter_type_ = hook("PARAMETER_TYPE");
+  nb::object forward_ad_ = hook("FORWARD_AD_GLOBALS");
+  nb::object is_neg_ = tensor_type_.attr("is_neg");
+  nb::object is_conj_ = tensor_type_.attr("is_conj");
+  nb::object is_inference_ = tensor_type_.attr("is_inference");
+  nb::object empty_cpu_ = hook("empty_cpu");
+  nb::object empty_cuda_ = hook("empty_cuda");
+  nb::object current_device_ = hook("current_device");
+  nb::object default_dtype_ = hook("default_dtype");
+  nb::object is_grad_enabled_ = hook("is_grad_enabled");
+  nb::object in_inference_mode_ = hook("in_inference_mode");
+  nb::object is_jit_tracing_ = hook("is_jit_tracing");
+  nb::object dispatch_mode_count_ = hook("dispatch_mode_count");
+  nb::object increment_version_ = hook("increment_version");
+  nb::handle requires_grad_name_ = interned("requires_grad");
+  nb::handle level_name_ = interned("_current_level");
+  mutable nb::object last_default_;
+  mutable DType last_default_code_{};
+};
+
+}  // namespace
+
+std::unique_ptr<Arrays> make_torch_arrays(nb::object adapter) {
+  return std::make_unique<TorchArrays>(std::move(adapter));
+}
+
+}  // namespace anystride::python

@@ -1,0 +1,271 @@
+#include "trace.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace anystride::python {
+namespace {
+
+thread_local Trace* active_trace = nullptr;
+
+constexpr const char* outlived =
+    "this value belongs to another call of a fused function, or to another thread; return it from "
+    "that function instead of keeping it";
+
+constexpr std::array library_names = {"PyTorch", "NumPy", "CuPy"};
+
+/// Whether a dtype or a rank may follow from the extents of the operands.
+bool type_depends_on_shape(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes,
+                             [](const Node& node) { return node.kind == NodeKind::squeeze; });
+}
+
+}  // namespace
+
+Proxy* Proxy::of(nb::handle object) {
+  static auto* const type = reinterpret_cast<PyTypeObject*>(nb::type<Proxy>().ptr());
+  return PyObject_TypeCheck(object.ptr(), type) ? nb::inst_ptr<Proxy>(object) : nullptr;
+}
+
+nb::object Proxy::make(nb::handle type, Proxy proxy) {
+  nb::object object = nb::inst_alloc(type);
+  new (nb::inst_ptr<Proxy>(object)) Proxy(std::move(proxy));
+  nb::inst_mark_ready(object);
+  return object;
+}
+
+Trace* Trace::active() { return active_trace; }
+
+Trace::Activation::Activation(Trace* trace) : previous_(std::exchange(active_trace, trace)) {}
+Trace::Activation::~Activation() { active_trace = previous_; }
+
+Trace& Trace::current() {
+  if (active_trace == nullptr) refuse(outlived);
+  return *active_trace;
+}
+
+const Proxy* Trace::own_proxy(nb::handle object) const {
+  const Proxy* const proxy = Proxy::of(object);
+  if (proxy != nullptr && proxy->trace.get() != this) refuse(outlived);
+  return proxy;
+}
+
+void Trace::meet(Kind kind) {
+  if (!library_) library_ = library_of(kind);
+}
+
+nb::object Trace::array_proxy(nb::handle array, bool detached) {
+  const Kind kind = kind_of(array);
+  meet(kind);
+  return Proxy::make(
+      arrays_of(library_of(kind)).proxy_type(),
+      {.trace = shared_from_this(), .value = nb::borrow(array), .detached = detached});
+}
+
+nb::object Trace::number_proxy(int slot) {
+  static nb::handle type;
+  if (!type.is_valid()) type = immortal(from_package("_numbers", "Number"));
+  proxied_slots_.push_back(slot);
+  return Proxy::make(type,
+                     {.trace = shared_from_this(), .slot = slot, .value = frame_.slots[slot]});
+}
+
+void Trace::require_retrace(const std::string& reason) {
+  if (recording_.retrace_reason.empty()) recording_.retrace_reason = reason;
+}
+
+int Trace::slot_of_value(nb::handle object) {
+  if (const Proxy* const proxy = own_proxy(object)) return proxy->slot;
+  frame_.slots.push_back(nb::borrow(object));
+  if (probe_ != nullptr) recording_.computations.push_back({.value = nb::borrow(object)});
+  return static_cast<int>(frame_.slots.size()) - 1;
+}
+
+int Trace::slot_of_array(nb::handle array) {
+  const auto found =
+      std::ranges::find_if(frame_.slots, [&](const nb::object& held) { return held.is(array); });
+  if (found != frame_.slots.end()) return static_cast<int>(found - frame_.slots.begin());
+  if (probe_ != nullptr) require_retrace("it uses an array that is made outside the fused kernel");
+  return slot_of_value(array);
+}
+
+int Trace::operand_for(int slot, Kind kind) {
+  std::vector<Operand>& operands = recording_.operands;
+  const auto found = std::ranges::find(operands, slot, &Operand::slot);
+  const auto position = found - operands.begin();
+  if (found == operands.end()) {
+    operands.push_back({.slot = slot, .kind = kind});
+    operand_nodes_.push_back(graph_.add({.kind = NodeKind::argument, .integers = {position}}));
+  }
+  return static_cast<int>(position);
+}
+
+int Trace::array_operand(nb::handle array, Kind kind) {
+  meet(kind);
+  if (library_of(kind) != *library_) {
+    const std::string message = std::string("cannot mix arrays of ") +
+                                library_names[static_cast<int>(*library_)] + " and " +
+                                library_names[static_cast<int>(kind)] + " in one call";
+    throw nb::type_error(message.c_str());
+  }
+  return operand_for(slot_of_array(array), kind);
+}
+
+int Trace::node_of(nb::handle object, std::string_view use) {
+  const Proxy* const proxy = own_proxy(object);
+  if (proxy != nullptr && proxy->node >= 0) return proxy->node;
+
+  const nb::handle value = Proxy::value_of(object);
+  const Kind kind = kind_of(value);
+  if (is_number(kind)) return operand_nodes_[operand_for(slot_of_value(object), kind)];
+  if (!is_array(kind)) {
+    const std::string message =
+        std::string(use) + ": expected an array or a number, but got " + class_name(value);
+    throw nb::type_error(message.c_str());
+  }
+
+  const int position = array_operand(value, kind);
+  Operand& operand = recording_.operands[position];
+  if (proxy != nullptr && proxy->detached) {
+    operand.detached = true;
+  } else if (kind == Kind::torch && !operand.differentiated) {
+    operand.differentiated = arrays_of(Library::torch).grad_enabled();
+  } else if (kind == Kind::numpy && proxy == nullptr) {
+    // NumPy would run a later write to a captured array at once, ahead of this read.
+    locked_.push_back(arrays_of(Library::numpy).adapter().attr("lock")(value));
+  }
+  return operand_nodes_[position];
+}
+
+void Trace::unlock_arrays() {
+  for (const nb::object& arrays : std::exchange(locked_, {})) {
+    arrays_of(Library::numpy).adapter().attr("unlock")(arrays);
+  }
+}
+
+Library Trace::required_library() const {
+  if (!library_) throw nb::type_error("expected an array among the operands, but got only numbers");
+  return *library_;
+}
+
+nb::object Trace::add(Node node) {
+  return Proxy::make(arrays_of(required_library()).proxy_type(),
+                     {.trace = shared_from_this(), .node = graph_.add(std::move(node))});
+}
+
+Options Trace::options() {
+  options_.library = *library_;
+  options_.default_float =
+      *library_ == Library::torch ? frame_.torch_settings().default_float : DType::float64;
+  return options_;
+}
+
+const std::vector<Argument>& Trace::read_operands() {
+  const Activation untraced(nullptr);
+  return frame_.read(recording_.operands, *library_);
+}
+
+ArrayInfo Trace::describe(nb::handle array, Detail detail) {
+  const auto depend = [&](Operand& operand) { operand.detail = std::max(operand.detail, detail); };
+  const Proxy* const proxy = own_proxy(array);
+  if (proxy != nullptr && proxy->node >= 0) {
+    if (type_depends_on_shape(graph_)) detail = std::max(detail, Detail::shape);
+    std::ranges::for_each(recording_.operands, depend);
+    if (!inspector_) inspector_.emplace(options());
+    return inspector_->describe(graph_, read_operands(), proxy->node);
+  }
+
+  const nb::handle value = Proxy::value_of(array);
+  const Kind kind = kind_of(value);
+  if (!is_array(kind)) {
+    throw nb::type_error(("expected an array, but got " + class_name(value)).c_str());
+  }
+  const int position = array_operand(value, kind);
+  depend(recording_.operands[position]);
+  const View& view = std::get<View>(read_operands()[position]);
+  return {view.dtype, view.shape, view.byte_strides, position};
+}
+
+std::optional<Device> Trace::device_so_far() {
+  if (!library_) return std::nullopt;
+  std::optional<Device> device;
+  const std::vector<Argument>& arguments = read_operands();
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const auto* const view = std::get_if<View>(&arguments[i]);
+    if (view == nullptr) continue;
+    recording_.operands[i].detail = std::max(recording_.operands[i].detail, Detail::type);
+    if (!device || device->kind == DeviceKind::cpu) device = view->device;
+  }
+  return device;
+}
+
+Device Trace::device_of(nb::handle array) {
+  const Proxy* const proxy = own_proxy(array);
+  if (proxy != nullptr && proxy->node >= 0) return device_so_far().value_or(Device::cpu());
+  const int position = *describe(array, Detail::type).argument;
+  return std::get<View>(frame_.arguments()[position]).device;
+}
+
+bool Trace::can_run_on(Device device) {
+  if (!device_so_far()) {
+    const auto first = std::ranges::find_if(
+        frame_.slots, [](const nb::object& held) { return kind_of(held) == Kind::torch; });
+    if (first != frame_.slots.end()) describe(nb::object(*first), Detail::type);
+  }
+  return device_so_far() == device;
+}
+
+int Trace::compute(nb::handle function, std::span<PyObject* const> inputs) {
+  if (inputs.size() > max_arity) throw std::invalid_argument("too many numbers for one operation");
+  Computation computation{.function = nb::borrow(function)};
+  std::array<PyObject*, max_arity> values{};
+  for (PyObject* const input : inputs) {
+    const int slot = slot_of_value(input);
+    values[computation.inputs.size()] = frame_.slots[slot].ptr();
+    computation.inputs.push_back(slot);
+  }
+  computation.value =
+      checked(PyObject_Vectorcall(function.ptr(), values.data(), inputs.size(), nullptr));
+  frame_.slots.push_back(computation.value);
+  recording_.computations.push_back(std::move(computation));
+  return static_cast<int>(frame_.slots.size()) - 1;
+}
+
+nb::object Trace::force(int slot) {
+  return recording_.values.emplace_back(slot, frame_.slots[slot]).second;
+}
+
+int Trace::add_result(nb::handle array) {
+  const int node = node_of(array, "return");
+  const auto found = std::ranges::find(graph_.results, node);
+  const auto index = static_cast<int>(found - graph_.results.begin());
+  if (found == graph_.results.end()) graph_.results.push_back(node);
+  return index;
+}
+
+Recording Trace::finish(Output output) {
+  recording_.output = std::move(output);
+  if (library_) {
+    recording_.library = *library_;
+    if (*library_ == Library::torch) recording_.settings = frame_.torch_settings();
+    read_operands();
+    const bool writes = std::ranges::count(graph_.nodes, NodeKind::assign, &Node::kind) > 0;
+    if (writes || !graph_.results.empty()) {
+      recording_.function = function_for(std::move(graph_), options());
+    }
+  }
+  if (probe_ == nullptr) return std::move(recording_);
+
+  recording_.aliases = probe_->aliases(frame_.slots);
+  for (int slot = 0; std::cmp_less(slot, probe_->steps().size()); ++slot) {
+    const bool proxied = std::ranges::count(proxied_slots_, slot) > 0;
+    if (probe_->steps()[slot].check == Check::number && !proxied) force(slot);
+  }
+  if (std::ranges::any_of(recording_.operands,
+                          [](const Operand& operand) { return operand.detail != Detail::none; })) {
+    recording_.seen = frame_.arguments();
+  }
+  return std::move(recording_);
+}
+
+}  // namespace anystride::python

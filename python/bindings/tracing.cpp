@@ -1,0 +1,131 @@
+#include <nanobind/stl/optional.h>
+
+#include "bindings.h"
+#include "trace.h"
+
+namespace anystride::python {
+namespace {
+
+std::span<PyObject* const> items_of(nb::handle tuple) {
+  return {PySequence_Fast_ITEMS(tuple.ptr()), nb::len(tuple)};
+}
+
+std::vector<int> nodes_of(Trace& trace, nb::handle inputs, std::string_view use) {
+  std::vector<int> nodes;
+  nodes.reserve(nb::len(inputs));
+  for (PyObject* const input : items_of(inputs)) nodes.push_back(trace.node_of(input, use));
+  return nodes;
+}
+
+nb::object add_op(std::size_t code, const nb::args& operands) {
+  const OpInfo& op = op_table.at(code);
+  if (std::cmp_not_equal(operands.size(), op.arity)) {
+    const std::string message = std::string(op.name) + ": expected " + std::to_string(op.arity) +
+                                " operands, but got " + std::to_string(operands.size());
+    throw nb::type_error(message.c_str());
+  }
+  Trace& trace = Trace::current();
+  return trace.add({.inputs = nodes_of(trace, operands, op.name), .op = static_cast<Op>(code)});
+}
+
+nb::object add_node(NodeKind kind, const nb::tuple& inputs, nb::handle integers,
+                    std::optional<DType> dtype, Order order) {
+  Trace& trace = Trace::current();
+  Node node{.kind = kind, .dtype = dtype, .order = order};
+  for (const nb::handle integer : integers) {
+    node.integers.push_back(nb::cast<std::int64_t>(checked(PyNumber_Index(integer.ptr()))));
+  }
+  if (inputs.size() > 0 && kind != NodeKind::full) {
+    const Proxy* const proxy = Proxy::of(inputs[0]);
+    if (proxy != nullptr ? proxy->slot >= 0 : !is_array(kind_of(inputs[0]))) {
+      const nb::handle first = Proxy::value_of(inputs[0]);
+      throw nb::type_error(("expected an array, but got " + class_name(first)).c_str());
+    }
+  }
+  node.inputs = nodes_of(trace, inputs, "operand");
+  return trace.add(std::move(node));
+}
+
+nb::object detach(nb::handle array) {
+  const Proxy* const proxy = Proxy::of(array);
+  if (proxy != nullptr && proxy->node >= 0) return nb::borrow(array);
+  return Trace::current().array_proxy(Proxy::value_of(array), true);
+}
+
+nb::object compute(nb::handle function, const nb::args& inputs) {
+  Trace& trace = Trace::current();
+  const int slot = trace.compute(function, items_of(inputs));
+  return trace.number_proxy(slot);
+}
+
+nb::object consult(nb::handle function, const nb::args& inputs) {
+  Trace& trace = Trace::current();
+  return trace.force(trace.compute(function, items_of(inputs)));
+}
+
+nb::object force(nb::handle object) {
+  const Proxy* const proxy = Proxy::of(object);
+  if (proxy == nullptr || proxy->slot < 0) return nb::borrow(object);
+  Trace& trace = Trace::current();
+  return trace.force(trace.slot_of_value(object));
+}
+
+nb::object peek(nb::handle object) {
+  const nb::handle value = Proxy::value_of(object);
+  if (!value.is_valid()) return nb::none();
+  return nb::borrow(value);
+}
+
+/// Python names a device by its index, or -1 for the CPU.
+int device_of(nb::handle array) {
+  const Device device = Trace::current().device_of(array);
+  return device.kind == DeviceKind::cpu ? -1 : device.index;
+}
+
+bool can_run_on(int index) {
+  return Trace::current().can_run_on(index < 0 ? Device::cpu() : Device::cuda(index));
+}
+
+nb::object adapter_for(const nb::args& operands) {
+  Trace& trace = Trace::current();
+  for (const nb::handle operand : operands) {
+    if (const Kind kind = kind_of(operand); is_array(kind)) trace.meet(kind);
+  }
+  return nb::borrow(arrays_of(trace.required_library()).adapter());
+}
+
+ArrayInfo describe(nb::handle array, Detail detail) {
+  return Trace::current().describe(array, detail);
+}
+
+}  // namespace
+
+void bind_tracing(nb::module_& module) {
+  using namespace nb::literals;
+
+  const nb::class_<Proxy> proxy(module, "Proxy");
+
+  module.def("is_tracing", [] { return Trace::active() != nullptr; });
+  module.def("add_op", &add_op);
+  module.def("add_node", &add_node, "kind"_a, "inputs"_a, "integers"_a = nb::tuple(),
+             "dtype"_a.none() = nb::none(), "order"_a = Order::keep);
+  module.def("detach", &detach);
+  module.def("compute", &compute);
+  module.def("consult", &consult);
+  module.def("force", &force, "value"_a.none());
+  module.def("peek", &peek, "value"_a.none());
+  module.def("require_retrace", [](const char* why) { Trace::current().require_retrace(why); });
+  module.def("adapter_for", &adapter_for);
+  module.def("device_of", &device_of);
+  module.def("can_run_on", &can_run_on);
+  module.def("dtype_of", [](nb::handle array) { return describe(array, Detail::type).dtype; });
+  module.def("rank_of",
+             [](nb::handle array) { return describe(array, Detail::type).shape.size(); });
+  module.def("shape_of",
+             [](nb::handle array) { return to_tuple(describe(array, Detail::shape).shape); });
+  module.def("byte_strides_of", [](nb::handle array) {
+    return to_tuple(describe(array, Detail::strides).byte_strides);
+  });
+}
+
+}  // namespace anystride::python
