@@ -37,7 +37,7 @@ def _first_call(machine: Machine, case: Case) -> Callable[[], object]:
     function = ax.fuse(case.op)
     if machine.device == "cpu":
         stand_ins = case.arguments(machine.xp, machine.xp.empty)
-        return lambda: function.explain(*stand_ins, arch=_DEFAULT_ARCH).binary
+        return partial(function.explain, *stand_ins, arch=_DEFAULT_ARCH)
     arguments = machine.arguments(case)
     case.op(*arguments)  # Leaves memory for the result in PyTorch's allocator.
     machine.synchronize()
@@ -93,11 +93,12 @@ def kernels_for_random_shapes(machine: Machine, cases: Iterable[Case], seed: int
         rows.append(row := Row.of(case))
         with row.attempt("kernels"):
             function, random = ax.fuse(case.op), Random(seed)
-            sources = set()
+            sources: set[str] = set()
             for _ in range(_SHAPES):
                 scale = 2 ** random.uniform(_SMALLEST_SCALE_LOG2, 0)
                 stand_ins = with_random_sizes(case, random, scale).arguments(xp, xp.empty)
-                sources.add(function.explain(*stand_ins, arch=arch).source)
+                report = function.explain(*stand_ins, arch=arch)
+                sources.update(kernel.source for kernel in report.kernels)
             row.figures["kernels"] = len(sources)
     title = f"Kernels compiled for {arch} over {_SHAPES} random shapes of each case"
     return Results(title, rows, average=statistics.median)

@@ -18,7 +18,7 @@ class Contestant:
 
 
 def ours(name: str = "anystride", tuning: ax.Tuning | None = None) -> Contestant:
-    return Contestant(name, partial(ax.fuse, tuning=tuning or ax.Tuning()))
+    return Contestant(name, partial(ax.fuse, tuning=tuning))
 
 
 def ablations() -> list[Contestant]:
@@ -31,7 +31,7 @@ def ablations() -> list[Contestant]:
 
 
 def peer(name: str, machine: Machine) -> Contestant:
-    """ "eager", "compile" (for each shape) or "dynamic" (compiled once for all shapes)."""
+    """One of "eager", "compile" (for each shape) or "dynamic" (compiled once for all shapes)."""
     if name not in machine.xp.PEERS:
         raise ValueError(f"{machine.xp.NAME} has no peer '{name}'")
     if name == "eager":
