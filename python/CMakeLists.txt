@@ -6,7 +6,7 @@ find_package(nanobind CONFIG REQUIRED)
 # NOMINSIZE: a warm call spends its time in this code, so build it for speed.
 file(GLOB bindings CONFIGURE_DEPENDS bindings/*.cpp)
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${bindings})
-target_link_libraries(_core PRIVATE anystride)
+target_link_libraries(_core PRIVATE anystride ${CMAKE_DL_LIBS})
 
 if(SKBUILD)
   install(TARGETS _core LIBRARY DESTINATION anystride)

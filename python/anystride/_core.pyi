@@ -21,7 +21,7 @@ Order = enum.Enum("Order", "keep row_major column_major channels_last")
 Rounding = enum.Enum("Rounding", "fused eager")
 Kind = enum.Enum("Kind", "torch numpy cupy number numpy_scalar other")
 Fetch = enum.Enum("Fetch", "given constant attribute item length keys code variable cell")
-Check = enum.Enum("Check", "same equal type array number")
+Check = enum.Enum("Check", "same equal slot type array number")
 
 class Tuning:
     unroll: bool
@@ -82,6 +82,7 @@ def force(value: Any) -> Any:
 
 def require_retrace(reason: str, /) -> None: ...
 def adapter_for(*operands: Any) -> Any: ...
+def may_copy_for_view(array: Any, /) -> bool: ...
 def can_run_on(device: int, /) -> bool: ...
 
 # The trace holds only for arrays that give the same answers. The CPU is device -1.

@@ -98,7 +98,11 @@ def is_dense(x: Array, order: Order) -> bool:
 
 def as_parts(x: Array) -> Array:
     """A view of a complex array with a last axis of its real and imaginary parts."""
-    return bitcast(add_node(NodeKind.unsqueeze, (x,), (-1,)), _PARTS[_core.dtype_of(x)])
+    column = add_node(NodeKind.unsqueeze, (x,), (-1,))
+    # The core can split only elements that are in memory.
+    if _core.may_copy_for_view(x):
+        return add_node(NodeKind.cat, (op.real(column), op.imag(column)), (-1,))
+    return bitcast(column, _PARTS[_core.dtype_of(x)])
 
 
 def part(x: Array, index: int) -> Array:

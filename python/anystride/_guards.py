@@ -10,7 +10,6 @@ import builtins
 import functools
 import inspect
 import sys
-from collections import namedtuple
 from collections.abc import Sequence
 from types import FunctionType, MemberDescriptorType, MethodType, ModuleType, WrapperDescriptorType
 from typing import Any
@@ -29,7 +28,7 @@ _MUTATORS = {
 }
 _PLAIN_DESCRIPTORS = (
     *(FunctionType, MethodType, staticmethod, classmethod, functools.partial, _core.Dispatcher),
-    *(MemberDescriptorType, type(namedtuple("Pair", "first second").first)),
+    *(MemberDescriptorType, type(vars(Step)["key"])),
 )
 _HARMLESS_METHODS = {
     *("__call__", "__init__", "__new__", "__post_init__", "__repr__", "__str__", "__dir__"),
@@ -80,7 +79,9 @@ class _Inspection:
 
     def follow(self, slot: int, steps: tuple[Step, ...]) -> None:
         for position, step in enumerate(steps):
-            found = self.attribute(slot, step.key) if step.is_attribute else self.item(slot, step.key)
+            found = (
+                self.attribute(slot, step.key) if step.is_attribute else self.item(slot, step.key)
+            )
             if found is None:
                 self.loose |= attributes_of(steps[position:])
                 return
@@ -212,7 +213,9 @@ class _Inspection:
         self.loose |= summary.loose_attributes
         self.stores_items |= summary.stores_items
 
-        parameters = code.co_varnames[code.co_posonlyargcount : code.co_argcount + code.co_kwonlyargcount]
+        parameters = code.co_varnames[
+            code.co_posonlyargcount : code.co_argcount + code.co_kwonlyargcount
+        ]
         known = dict(zip(code.co_varnames[: code.co_argcount], positional))
         known |= {name: given for name, given in keywords.items() if name in parameters}
         known = {name: given for name, given in known.items() if name not in summary.assigned}

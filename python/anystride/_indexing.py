@@ -59,7 +59,9 @@ def setitem(x: Array, index: Any, value: Array) -> None:
 
 def _fill_where(x: Array, mask: Array, value: Array) -> None:
     if not is_number(value) and _core.rank_of(value) > 0:
-        refuse_op("assignment through a mask", "the number of values depends on the mask; use where")
+        refuse_op(
+            "assignment through a mask", "the number of values depends on the mask; use where"
+        )
     shape, mask_shape = _core.shape_of(x), _core.shape_of(mask)
     if shape[: len(mask_shape)] != mask_shape:
         raise IndexError(f"a mask of shape {list(mask_shape)} does not fit shape {list(shape)}")

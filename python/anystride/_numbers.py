@@ -21,7 +21,7 @@ class Number(_core.Proxy):
     __slots__ = ()
 
     @property  # type: ignore[misc]
-    def __class__(self) -> type:  # type: ignore[override]
+    def __class__(self) -> type:
         return type(_core.peek(self))
 
     def __bool__(self) -> bool:

@@ -55,14 +55,21 @@ class ProbeBuilder:
         if slot >= MAX_STEPS:
             raise Unguardable("reads too much state to check")
         depth = self._depths.get(parent, _PROXIED_DEPTH)
-        if fetch == Fetch.item and depth < _PROXIED_DEPTH and type(self.values[parent]) is not (
-            OrderedDict
+        if (
+            fetch == Fetch.item
+            and depth < _PROXIED_DEPTH
+            and type(self.values[parent]) is not (OrderedDict)
         ):
             self._depths[slot] = depth + 1
         elif kind_of(value) in (Kind.numpy, Kind.cupy):
             raise Unguardable(f"reads the array `{name}`, on which its library computes at once")
         structural = fetch in (Fetch.length, Fetch.keys)
         check = (Check.equal, value) if structural else _check_for(value)
+        if check[0] == Check.type and not is_container(value):
+            # Each object is inspected once, which also ends the walk of a recursive function.
+            slot = next((i for i, known in enumerate(self.values) if known is value), slot)
+            if slot < len(self.steps):
+                check = (Check.slot, slot)
         self.steps.append((fetch, parent, key, *check))
         self.values.append(value)
         self.names.append(name)

@@ -76,7 +76,7 @@ class ArrayProxy(_core.Proxy):
     array_type: ClassVar[type]
 
     @property  # type: ignore[misc]
-    def __class__(self) -> type:  # type: ignore[override]
+    def __class__(self) -> type:
         # `isinstance` believes this. So does PyTorch's C++, which would then read the proxy's
         # memory as a tensor's, so only a type test in Python gets the array's class.
         caller = sys._getframe(1)
@@ -95,7 +95,7 @@ class ArrayProxy(_core.Proxy):
         return attribute_of_source(self, name)
 
     def __iter__(self) -> Iterator[Array]:
-        return (self[index] for index in range(len(self)))  # type: ignore[arg-type, index]
+        return (self[index] for index in range(len(self)))  # type: ignore[index]
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
         refuse_op(

@@ -38,7 +38,8 @@ PyObject* fetch(const ProbeStep& step, PyObject* parent) {
   return nullptr;
 }
 
-bool passes(const ProbeStep& step, nb::handle object) {
+bool passes(const ProbeStep& step, nb::handle object, const Slots& slots) {
+  if (step.check == Check::slot) return object.is(slots[nb::cast<int>(step.expected)]);
   if (step.check == Check::same) return object.is(step.expected);
   if (step.check == Check::equal) return same_value(object, step.expected);
   return object.type().is(step.expected);
@@ -73,7 +74,7 @@ bool Probe::matches(Slots& slots) const {
       }
       slots.push_back(nb::steal(object));
     }
-    if (!passes(step, slots[slot])) return false;
+    if (!passes(step, slots[slot], slots)) return false;
   }
   return true;
 }

@@ -29,6 +29,7 @@ enum class Fetch : std::uint8_t {
 enum class Check : std::uint8_t {
   same,    ///< It is `expected`.
   equal,   ///< It equals `expected`, and has its type.
+  slot,    ///< It is the object in the earlier slot number `expected`.
   type,    ///< Its type is `expected`.
   array,   ///< As `type`. It may become an operand.
   number,  ///< As `type`. A recording takes it as a run-time value, or guards its value.

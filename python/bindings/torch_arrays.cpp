@@ -5,6 +5,7 @@
 
 #include "arrays.h"
 #include "dlpack.h"
+#include "torch_shortcuts.h"
 
 namespace anystride::python {
 namespace {
@@ -84,8 +85,8 @@ class TorchArrays final : public Arrays {
     view.writable = true;
 
     if ((view.data == nullptr && std::ranges::count(view.shape, 0) == 0) ||
-        is_true(call(is_neg_, array)) ||
-        (category(*dtype) == Category::complex && is_true(call(is_conj_, array)))) {
+        ask(&TorchShortcuts::is_neg, is_neg_, array) ||
+        (category(*dtype) == Category::complex && ask(&TorchShortcuts::is_conj, is_conj_, array))) {
       refuse_tensor(array);
     }
     if (in_forward_mode()) adapter().attr("check_no_tangent")(array);
@@ -100,7 +101,7 @@ class TorchArrays final : public Arrays {
     nb::object array;
     if (device.kind == DeviceKind::cpu) {
       array = call(empty_cpu_, shape, strides, dtype);
-    } else if (nb::cast<int>(call(current_device_)) == device.index) {
+    } else if (is_current(device)) {
       array = call(empty_cuda_, shape, strides, dtype);
     } else {
       array = adapter().attr("empty_on_device")(shape, strides, dtype, device.index);
@@ -124,21 +125,25 @@ class TorchArrays final : public Arrays {
     if (is_true(call(is_jit_tracing_)) || nb::cast<int>(call(dispatch_mode_count_)) != 0) {
       adapter().attr("refuse_observer")();
     }
-    if (nb::object dtype = call(default_dtype_); !dtype.is(last_default_)) {
-      last_default_code_ = nb::cast<DType>(adapter().attr("dtype_code")(dtype));
-      last_default_ = std::move(dtype);
+    if (!shortcuts_ || shortcuts_->default_dtype() != default_scalar_type_) {
+      default_float_ = nb::cast<DType>(call(default_float_code_));
+      if (shortcuts_) default_scalar_type_ = shortcuts_->default_dtype();
     }
-    return {.default_float = last_default_code_, .grad_enabled = grad_enabled()};
+    return {.default_float = default_float_, .grad_enabled = grad_enabled()};
   }
 
-  bool grad_enabled() const override { return is_true(call(is_grad_enabled_)); }
+  bool grad_enabled() const override {
+    return shortcuts_ ? shortcuts_->grad_enabled() : is_true(call(is_grad_enabled_));
+  }
 
   bool requires_grad(nb::handle array) const override {
-    return is_true(checked(PyObject_GetAttr(array.ptr(), requires_grad_name_.ptr())));
+    if (shortcuts_) return shortcuts_->requires_grad(TorchShortcuts::implementation_of(array));
+    return is_true(array.attr("requires_grad"));
   }
 
   void check_writable(nb::handle array) const override {
-    if (is_true(call(is_inference_, array)) && !is_true(call(in_inference_mode_))) {
+    if (ask(&TorchShortcuts::is_inference, is_inference_, array) &&
+        !is_true(call(in_inference_mode_))) {
       throw std::invalid_argument(
           "a tensor made in inference mode cannot be written outside it; clone it first");
     }
@@ -155,12 +160,24 @@ class TorchArrays final : public Arrays {
     throw nb::type_error(nb::str(hook("why_unreadable")(array)).c_str());
   }
 
+  bool ask(TorchShortcuts::Predicate TorchShortcuts::* shortcut, nb::handle method,
+           nb::handle array) const {
+    if (shortcuts_) return ((*shortcuts_).*shortcut)(TorchShortcuts::tensor_of(array));
+    return is_true(call(method, array));
+  }
+
+  bool is_current(Device device) const {
+    if (gpu_count_ == 0) gpu_count_ = nb::cast<int>(hook("gpu_count")());
+    return gpu_count_ == 1 || nb::cast<int>(call(current_device_)) == device.index;
+  }
+
   bool in_forward_mode() const {
     PyObject* const level = PyDict_GetItem(forward_ad_.ptr(), level_name_.ptr());
     return level == nullptr || PyLong_AsLong(level) >= 0;
   }
 
   const dlpack::ExchangeTable& table_ = exchange_table(hook("EXCHANGE_TABLE"));
+  std::optional<TorchShortcuts> shortcuts_ = TorchShortcuts::find(hook("sample_tensor")());
   nb::object tensor_type_ = hook("ARRAY_TYPE");
   nb::object parameter_type_ = hook("PARAMETER_TYPE");
   nb::object forward_ad_ = hook("FORWARD_AD_GLOBALS");
@@ -170,16 +187,16 @@ class TorchArrays final : public Arrays {
   nb::object empty_cpu_ = hook("empty_cpu");
   nb::object empty_cuda_ = hook("empty_cuda");
   nb::object current_device_ = hook("current_device");
-  nb::object default_dtype_ = hook("default_dtype");
+  nb::object default_float_code_ = hook("default_float");
   nb::object is_grad_enabled_ = hook("is_grad_enabled");
   nb::object in_inference_mode_ = hook("in_inference_mode");
   nb::object is_jit_tracing_ = hook("is_jit_tracing");
   nb::object dispatch_mode_count_ = hook("dispatch_mode_count");
   nb::object increment_version_ = hook("increment_version");
-  nb::handle requires_grad_name_ = interned("requires_grad");
   nb::handle level_name_ = interned("_current_level");
-  mutable nb::object last_default_;
-  mutable DType last_default_code_{};
+  mutable int default_scalar_type_ = -1;
+  mutable DType default_float_{};
+  mutable int gpu_count_ = 0;
 };
 
 }  // namespace

@@ -149,6 +149,10 @@ Library Trace::required_library() const {
 }
 
 nb::object Trace::add(Node node) {
+  if (has_copies_for_views_ && node.kind == NodeKind::assign &&
+      !describe_node(node.inputs.at(0), Detail::strides).argument) {
+    refuse("cannot write to a computed array after taking the parts of a computed complex array");
+  }
   return Proxy::make(arrays_of(required_library()).proxy_type(),
                      {.trace = shared_from_this(), .node = graph_.add(std::move(node))});
 }
@@ -165,15 +169,23 @@ const std::vector<Argument>& Trace::read_operands() {
   return frame_.read(recording_.operands, *library_);
 }
 
+ArrayInfo Trace::describe_node(int node, Detail detail) {
+  if (type_depends_on_shape(graph_)) detail = std::max(detail, Detail::shape);
+  for (Operand& operand : recording_.operands) operand.detail = std::max(operand.detail, detail);
+  if (!inspector_) inspector_.emplace(options());
+  return inspector_->describe(graph_, read_operands(), node);
+}
+
+bool Trace::may_copy_for_view(nb::handle array) {
+  // Strides decide whether a reshape of an argument is a view.
+  if (describe(array, Detail::strides).argument) return false;
+  has_copies_for_views_ = true;
+  return true;
+}
+
 ArrayInfo Trace::describe(nb::handle array, Detail detail) {
-  const auto depend = [&](Operand& operand) { operand.detail = std::max(operand.detail, detail); };
   const Proxy* const proxy = own_proxy(array);
-  if (proxy != nullptr && proxy->node >= 0) {
-    if (type_depends_on_shape(graph_)) detail = std::max(detail, Detail::shape);
-    std::ranges::for_each(recording_.operands, depend);
-    if (!inspector_) inspector_.emplace(options());
-    return inspector_->describe(graph_, read_operands(), proxy->node);
-  }
+  if (proxy != nullptr && proxy->node >= 0) return describe_node(proxy->node, detail);
 
   const nb::handle value = Proxy::value_of(array);
   const Kind kind = kind_of(value);
@@ -181,7 +193,8 @@ ArrayInfo Trace::describe(nb::handle array, Detail detail) {
     throw nb::type_error(("expected an array, but got " + class_name(value)).c_str());
   }
   const int position = array_operand(value, kind);
-  depend(recording_.operands[position]);
+  Operand& operand = recording_.operands[position];
+  operand.detail = std::max(operand.detail, detail);
   const View& view = std::get<View>(read_operands()[position]);
   return {view.dtype, view.shape, view.byte_strides, position};
 }

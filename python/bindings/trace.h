@@ -66,6 +66,10 @@ class Trace : public std::enable_shared_from_this<Trace> {
   /// The description of an array, which the recording now depends on up to `detail`.
   ArrayInfo describe(nb::handle array, Detail detail);
 
+  /// Whether a copy may stand in for a view of `array`. It may if the function computed the array,
+  /// and from then on such arrays cannot be written, so that nothing can tell the two apart.
+  bool may_copy_for_view(nb::handle array);
+
   /// Where an array is. One that the function computed is where the launch will run.
   Device device_of(nb::handle array);
 
@@ -103,6 +107,7 @@ class Trace : public std::enable_shared_from_this<Trace> {
   int operand_for(int slot, Kind kind);
   int array_operand(nb::handle array, Kind kind);
   const std::vector<Argument>& read_operands();
+  ArrayInfo describe_node(int node, Detail detail);
   std::optional<Device> device_so_far();
   Options options();
 
@@ -116,6 +121,7 @@ class Trace : public std::enable_shared_from_this<Trace> {
   std::vector<int> proxied_slots_;
   std::vector<nb::object> locked_;
   std::optional<Inspector> inspector_;
+  bool has_copies_for_views_ = false;
 };
 
 /// A call's arguments, as vectorcall lays them out. They follow the function in the frame's slots.

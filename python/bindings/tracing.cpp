@@ -116,6 +116,8 @@ void bind_tracing(nb::module_& module) {
   module.def("peek", &peek, "value"_a.none());
   module.def("require_retrace", [](const char* why) { Trace::current().require_retrace(why); });
   module.def("adapter_for", &adapter_for);
+  module.def("may_copy_for_view",
+             [](nb::handle array) { return Trace::current().may_copy_for_view(array); });
   module.def("device_of", &device_of);
   module.def("can_run_on", &can_run_on);
   module.def("dtype_of", [](nb::handle array) { return describe(array, Detail::type).dtype; });

@@ -76,7 +76,9 @@ def roll(a: Array, shift: Any, axis: Any = None) -> Array:
     return _views.roll(a, shifts.tolist(), axes.tolist())
 
 
-def pad(array: Array, pad_width: Any, mode: str = "constant", constant_values: Any = False) -> Array:
+def pad(
+    array: Array, pad_width: Any, mode: str = "constant", constant_values: Any = False
+) -> Array:
     widths = np.broadcast_to(forced(pad_width), (rank_of(array), 2))
     if widths.min(initial=0) < 0:
         raise ValueError(f"pad: the widths {widths.tolist()} cannot be negative")

@@ -1,7 +1,7 @@
 """A NumPy array while a function is traced."""
 
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -21,7 +21,7 @@ _PROPERTIES = ("imag", "ndim", "real", "shape", "size")
 
 class NumpyProxy(ArrayProxy):
     __slots__ = ()
-    array_type: Any = np.ndarray
+    array_type: ClassVar[type] = np.ndarray
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Array:
         if method != "__call__":

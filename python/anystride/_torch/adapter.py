@@ -28,14 +28,22 @@ EXCHANGE_TABLE = torch.Tensor.__dlpack_c_exchange_api__
 FORWARD_AD_GLOBALS = vars(forward_ad)
 
 current_device = getattr(_C, "_cuda_getDevice", torch.cuda.current_device)
-default_dtype = _C.get_default_dtype
 dispatch_mode_count = _C._len_torch_dispatch_stack
+gpu_count = torch.cuda.device_count
 in_inference_mode = torch.is_inference_mode_enabled
 increment_version = _C._increment_version
 is_grad_enabled = torch.is_grad_enabled
 is_jit_tracing = _C._is_tracing
 push_mode = functools.partial(_C._push_on_torch_function_stack, TracingMode())
 pop_mode = _C._pop_torch_function_stack
+
+
+def default_float() -> DType:
+    return dtype_code(torch.get_default_dtype())
+
+
+def sample_tensor() -> torch.Tensor:
+    return empty_cpu((), (), torch.float32)
 
 
 def empty_on_device(shape: Any, strides: Any, dtype: torch.dtype, device: Any) -> torch.Tensor:

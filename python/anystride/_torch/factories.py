@@ -35,7 +35,9 @@ def _full(size: Any, value: Array, dtype: DType | None) -> Array:
     return _core.add_node(NodeKind.full, (value,), integers(size), dtype)
 
 
-def full(size: Any, fill_value: Any, *, dtype: Any = None, device: Any = None, **rest: Any) -> Array:
+def full(
+    size: Any, fill_value: Any, *, dtype: Any = None, device: Any = None, **rest: Any
+) -> Array:
     _check_options(device, **rest)
     return _full(size, fill_value, optional_code(dtype))
 

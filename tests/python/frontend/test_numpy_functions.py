@@ -1,0 +1,108 @@
+"""Functions as NumPy users write them, on arrays as NumPy users have them."""
+
+import subprocess
+import sys
+
+import ml_dtypes
+import numpy as np
+import pytest
+from differential import check
+
+import anystride as ax
+
+EXPRESSIONS = [
+    "x * (1 + y) - 2 / (y * y + 1) + i",
+    "(np.exp(x), np.arctan2(x, y), np.maximum(x, 0), np.power(i, 2), np.true_divide(i, 2))",
+    "(np.sign(np.log(x)), np.reciprocal(i * 2 + 1), np.rint(i), np.fabs(i), np.heaviside(x, i))",
+    "(np.float32(2) * i, x * np.float64(2), np.int16(3) + i, np.sqrt(2.0) * x)",
+    "(np.where(i, x, 0), np.clip(x, -1, 1), x.clip(max=0), np.nan_to_num(np.log(x)), x.round(1))",
+    "(np.add(i, i, dtype=np.float32), np.add(x, 1, out=x, where=y > 0))",
+    "(x.astype(np.float16), x.T.astype('f8'), x.astype(x.dtype, copy=False), x.view(np.uint8))",
+    "(x.T.copy(), np.copy(x.T), x.copy('F'), x.flatten(), x.ravel(), x.T.ravel(), +x)",
+    "(x.transpose(1, 0, 2), x.transpose(), x.swapaxes(0, 1), np.moveaxis(x, 0, -1), x.mT)",
+    "(x.repeat(2, axis=1), y.repeat(2), np.tile(x, 2), np.tile(y, (2, 1)), x.reshape(4, -1))",
+    "(np.flip(x), np.flip(x, 1), x[::-1, 1], np.roll(x, 2), np.roll(x, 1, (0, 2)))",
+    "(np.pad(x, 1), np.pad(x, ((0, 1), (2, 0), (0, 0)), constant_values=3))",
+    "(np.concatenate([x, x], -1), np.stack([y, y], 1), np.split(x, 2, 1), np.array_split(y, 4))",
+    "(np.expand_dims(y, (0, -1)), x[:1].squeeze(0), np.broadcast_to(y, (2, 6)))",
+    "(np.zeros_like(x), np.ones_like(i, np.float32), np.full_like(x, 2, shape=3))",
+    "((x * 1j).imag + 0, x.real, (x * 1j).conj(), x * np.arange(6), np.add(y, [1] * 6))",
+    "(x.shape, x.size, x.ndim, x.strides, (x + i).dtype, x.T.flags.f_contiguous, np.ndim(y))",
+    "(isinstance(x, np.ndarray), y[0], y.fill(0), np.copyto(x, i))",
+]
+
+
+def arguments():
+    values = np.random.default_rng(0).normal(size=54).astype(np.float32)
+    return values[:48].reshape(2, 4, 6), values[48:].copy(), np.arange(-2, 4, dtype=np.int8)
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+@pytest.mark.parametrize("expression", EXPRESSIONS)
+def test_expression_matches_numpy(expression):
+    check(eval(f"lambda x, y, i: {expression}", {"np": np}), arguments)
+
+
+def test_a_numpy_scalar_argument_keeps_its_dtype():
+    function = lambda x, s: x * (s + 1) * np.sqrt(s)
+    fused = ax.fuse(function)
+    for scalar in (2.0, np.float32(2), np.float32(3), np.float64(2), 3):
+        check(function, lambda scalar=scalar: (np.ones(3, np.float16), scalar), fused=fused)
+
+
+def test_awkward_memory_is_read_where_it_lies(tmp_path):
+    values = np.arange(7, dtype=np.float32)
+    records = np.zeros(7, [("flag", "u1"), ("value", "f4")])
+    records["value"] = values
+    mapped = np.memmap(tmp_path / "data", np.float32, "w+", shape=7)
+    mapped[:] = values
+    unaligned = np.frombuffer(b"x" + values.tobytes(), np.float32, offset=1)
+    for array in (records["value"], mapped, unaligned, values.astype(ml_dtypes.bfloat16)):
+        result = ax.add(array, 1)
+        assert (result.dtype, result.tolist()) == (array.dtype, list(range(1, 8)))
+    ax.neg(values, out=records["value"])
+    assert records["value"].tolist() == (-values).tolist()
+    assert not records["flag"].any()
+
+
+@pytest.mark.parametrize(
+    ("array", "message"),
+    [
+        (np.ones(3, ">f4"), "swapped byte order"),
+        (np.ma.ones(3), "subclass MaskedArray"),
+        (np.ones(3, object), "dtype object"),
+        (np.zeros(3, "f4,f4"), "one of its fields"),
+    ],
+)
+def test_arrays_that_are_not_plain_numbers_are_refused(array, message):
+    with pytest.raises(TypeError, match=message):
+        ax.add(array, 1)
+
+
+def test_a_read_only_output_is_refused():
+    with pytest.raises(ValueError, match="read-only"):
+        ax.add(np.ones(1), 1, out=np.frombuffer(bytes(8)))
+
+
+def test_a_captured_array_is_live_and_cannot_be_written_out_of_order():
+    weights = np.ones(3)
+    scaled = ax.fuse(lambda x: x * (weights + 1))
+    assert scaled(np.ones(3)).tolist() == [2, 2, 2]
+    weights[:] = 4
+    assert scaled(np.ones(3)).tolist() == [5, 5, 5]
+
+    with pytest.raises(ValueError, match="read-only"):
+        ax.fuse(lambda x: (x * weights, weights.fill(0)))(np.ones(3))
+    with pytest.raises(ax.FusionError, match="not an argument"):
+        ax.fuse(lambda x: np.add(x, 1, out=weights))(np.ones(3))
+    assert weights.flags.writeable
+    assert weights.tolist() == [4, 4, 4]
+
+
+def test_numpy_alone_imports_no_other_library():
+    script = (
+        "import sys, numpy as np, anystride as ax\n"
+        "assert ax.fuse(lambda x: np.exp(x) * 2)(np.zeros(2)).tolist() == [2, 2]\n"
+        "assert not {'torch', 'cupy', 'ml_dtypes'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -1,0 +1,162 @@
+"""A cached trace never goes stale, and a function that needs no new trace gets none."""
+
+import functools
+import math
+import sys
+from types import SimpleNamespace
+
+import pytest
+import torch
+from torch import nn
+
+import anystride as ax
+
+X = torch.tensor([1.0, -2.0, 3.0])
+SCALE = 2.0
+
+
+def python_calls(work):
+    """The names of the Python functions that `work` calls."""
+    names = []
+    sys.setprofile(lambda frame, event, _: event == "call" and names.append(frame.f_code.co_name))
+    try:
+        work()
+    finally:
+        sys.setprofile(None)
+    return names[1:]
+
+
+def assert_follows(function, changes, cached=True):
+    fused = ax.fuse(function)
+    for change in (lambda: None, *changes):
+        change()
+        for _ in range(2):
+            torch.testing.assert_close(fused(X), function(X))
+    assert (fused.explain(X).retrace_reason is None) == cached
+
+
+def test_a_warm_call_runs_no_python_for_new_numbers_shapes_or_dtypes():
+    fused = ax.fuse(lambda x, beta, step: x * (1 - beta**step) if step > 0 else x)
+    other, out = torch.ones(2, 5).half(), torch.empty(3)
+    fused(X, 0.9, 1), ax.neg(other), ax.add(X, 1, out=out)
+    assert python_calls(lambda: (fused(other, 0.5, 7), ax.add(X, 5, out=out))) == []
+    assert fused(other, 0.5, 2)[0, 0] == 0.75
+    assert fused(X, 0.5, 0) is X
+
+
+def test_numbers_that_are_forced_get_a_trace_each():
+    function = lambda x, n, s: (x[:n] * math.sqrt(s), isinstance(s, float), s + n, int(s))
+    fused = ax.fuse(function)
+    for n, s in [(1, 4.0), (2, 4.0), (2, 9.0), (2, 9), (1, 4.0), (1, -0.0), (1, 0.0)]:
+        torch.testing.assert_close(fused(X, n, s), function(X, n, s))
+
+
+def test_python_numbers_keep_their_precision():
+    assert ax.fuse(lambda x, a: x * ((a + 1e-12) - a) * 1e12)(X, 1.0)[0] == pytest.approx(1, 1e-3)
+
+
+def test_globals_are_live(monkeypatch):
+    change = lambda value: lambda: monkeypatch.setitem(globals(), "SCALE", value)
+    assert_follows(lambda x: x * SCALE, [change(3.0), change(4), change(X), change(X * 2)])
+
+
+def test_closures_and_called_functions_are_live():
+    inner, weight = torch.relu, torch.ones(3)
+
+    def rebind():
+        nonlocal inner
+        inner = functools.partial(lambda k, x: x * k, 3)
+
+    assert_follows(lambda x: inner(x) * (weight + 1), [rebind, lambda: weight.mul_(5)])
+
+
+def test_attributes_are_live_by_any_route():
+    class Config:
+        bias = 1.0
+
+        @property
+        def doubled(self):
+            return self.scale * 2
+
+    config = Config()
+    config.scale = 2.0
+    read = lambda settings: settings.scale + settings.bias
+    changes = [lambda: setattr(config, "scale", 5.0), lambda: setattr(Config, "bias", 7.0)]
+    assert_follows(lambda x: x * read(config) + config.doubled, changes)
+    assert_follows(lambda x: x * getattr(config, "sca" + "le"), changes, cached=False)
+
+
+def test_containers_are_live():
+    group, factors = {"lr": 0.1, "unused": object()}, [2, 3]
+    changes = [lambda: group.update(lr=0.5), lambda: factors.append(4), factors.reverse]
+    assert_follows(lambda x: sum(x**k for k in factors) * group["lr"], changes)
+
+
+def test_an_attribute_of_a_tensor_is_live():
+    weight = torch.ones(3)
+    weight.scale = 2.0
+    assert_follows(lambda x: x * weight * weight.scale, [lambda: setattr(weight, "scale", 3.0)])
+
+
+def test_a_module_is_live():
+    act = nn.LeakyReLU(0.1)
+    assert_follows(lambda x: act(x), [lambda: setattr(act, "negative_slope", 0.5)])
+    hook = lambda: act.register_forward_hook(lambda module, args, y: y * 2)
+    assert_follows(lambda x: act(x), [hook], cached=False)
+
+
+def test_layers_share_one_trace_of_a_method():
+    class Layer(nn.Module):
+        def __init__(self, value):
+            super().__init__()
+            self.register_buffer("weight", torch.full((3,), value))
+
+        @ax.fuse
+        def forward(self, x):
+            return x * self.weight
+
+    first, second = Layer(2.0), Layer(3.0)
+    assert torch.equal(first(X), X * 2)
+    assert "forward" not in python_calls(lambda: second(X))
+    assert torch.equal(second(X), X * 3)
+    assert second.forward.explain(X).retrace_reason is None
+
+
+def test_side_effects_keep_happening():
+    log, state = [], SimpleNamespace(step=0, total=torch.zeros(3))
+
+    @ax.fuse
+    def function(x, rate):
+        log.append(rate)
+        state.step += 1
+        state.total += x
+        return x * state.step
+
+    assert [function(X, 0.5)[0] for _ in range(3)] == [1, 2, 3]
+    assert [type(rate) for rate in log] == [float] * 3
+    assert torch.equal(state.total, X * 3)
+    assert "sets the attribute `step`" in str(function.explain(X, 0.5))
+
+
+def test_an_array_that_would_outlive_the_trace_is_refused():
+    kept = []
+    with pytest.raises(ax.FusionError, match="keeps a traced array"):
+        ax.fuse(lambda x: kept.append(x + 1))(X)
+    with pytest.raises(ax.FusionError, match="another call"):
+        kept[0] + 1
+
+
+def test_what_was_read_of_a_layout_keys_the_trace():
+    fused = ax.fuse(lambda x: (x + 1) * x.shape[0] * (2 if (x + 1).dtype == torch.half else 1))
+    inputs = [torch.zeros(2), torch.zeros(3), torch.zeros(3).half(), torch.zeros(2)]
+    assert [fused(x)[0] for x in inputs] == [2, 3, 6, 2]
+
+
+def test_the_default_dtype_keys_the_trace():
+    integers = torch.arange(3)
+    assert ax.div(integers, 2).dtype == torch.float32
+    torch.set_default_dtype(torch.float64)
+    try:
+        assert ax.div(integers, 2).dtype == torch.float64
+    finally:
+        torch.set_default_dtype(torch.float32)
