@@ -147,17 +147,25 @@ def is_type_test(code: CodeType, offset: int) -> bool:
     if code.co_name == "__instancecheck__":
         return True
     depths: list[int] = []  # Of the stack, above where each pending `isinstance` was loaded.
+    at_targets: dict[int, list[int]] = {}
     found = False
     for instruction in dis.get_instructions(code):
         if instruction.offset > offset:
             break
         name = instruction.opname
+        depths = at_targets.get(instruction.offset, depths)
         if name == "LOAD_GLOBAL" and instruction.argval == "isinstance":
-            depths.append(0)
-        effect = dis.stack_effect(instruction.opcode, instruction.arg, jump=False)
-        depths = [depth + effect for depth in depths]
+            depths = [*depths, 0]
+        if instruction.opcode in dis.hasjrel + dis.hasjabs:
+            at_targets[instruction.argval] = _after(instruction, depths, jump=True)
+        depths = _after(instruction, depths, jump=False)
         found = name in _CALLS and bool(depths) and depths[-1] <= (2 if name == "PRECALL" else 1)
         if found and name != "PRECALL":
             depths.pop()
         found |= name == "MATCH_CLASS" or (name, instruction.argval) == ("LOAD_ATTR", "__class__")
     return found
+
+
+def _after(instruction: dis.Instruction, depths: list[int], jump: bool) -> list[int]:
+    effect = dis.stack_effect(instruction.opcode, instruction.arg, jump=jump)
+    return [depth + effect for depth in depths]

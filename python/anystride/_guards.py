@@ -26,8 +26,9 @@ _MUTATORS = {
     *("append", "clear", "extend", "insert", "move_to_end", "pop", "popitem", "remove", "reverse"),
     *("setdefault", "sort", "update", "__setitem__", "__delitem__"),
 }
+_FUNCTION_TYPES = (FunctionType, MethodType, functools.partial, _core.Dispatcher)
 _PLAIN_DESCRIPTORS = (
-    *(FunctionType, MethodType, staticmethod, classmethod, functools.partial, _core.Dispatcher),
+    *(*_FUNCTION_TYPES, staticmethod, classmethod),
     *(MemberDescriptorType, type(vars(Step)["key"])),
 )
 _HARMLESS_METHODS = {
@@ -65,8 +66,19 @@ class _Inspection:
             for slot, name in sorted(pending):
                 if self.has_own_attribute(slot, name):
                     self.follow(slot, (Step(True, name),))
+        if self.loose:
+            for slot in self.objects:
+                self.guard_attribute_names(slot)
         if self.mutable and (self.stores_items or self.loose & _MUTATORS):
             raise Unguardable(f"may change `{self.probe.names[self.mutable[0]]}`")
+
+    def guard_attribute_names(self, slot: int) -> None:
+        """An attribute that is missing now may be read on a later call, by another branch."""
+        probe, value = self.probe, self.probe.values[slot]
+        if probe.check_of(slot) != Check.array and not isinstance(value, _FUNCTION_TYPES):
+            stores = ("__dict__", *_MODULE_STORES) if _is_module(value) else ("__dict__",)
+            for store in filter(functools.partial(hasattr, value), stores):
+                probe.keys(probe.attribute(slot, store))
 
     def has_own_attribute(self, slot: int, name: str) -> bool:
         value = self.probe.values[slot]
@@ -105,7 +117,7 @@ class _Inspection:
         if is_plain or is_trusted(value) or is_container(value):
             self.escape(slot)
             return None
-        if probe.check_of(slot) == Check.array and key not in getattr(value, "__dict__", ()):
+        if probe.check_of(slot) == Check.array and hasattr(type(value), key):
             return None
         if not isinstance(type(value).__getattribute__, WrapperDescriptorType):
             raise Unguardable(f"reads `{name}` through __getattribute__")
@@ -156,7 +168,7 @@ class _Inspection:
         probe, value = self.probe, self.probe.values[slot]
         if isinstance(value, (loaded("torch.nn", "Sequential"), loaded("torch.nn", "ModuleList"))):
             self.escape_all(probe.items(probe.attribute(slot, "_modules")).values())
-        if not isinstance(value, FunctionType | MethodType | functools.partial | _core.Dispatcher):
+        if not isinstance(value, _FUNCTION_TYPES):
             for cls in _own_classes(value):
                 for key, member in vars(cls).items():
                     if key.startswith("__") and key not in _HARMLESS_METHODS and callable(member):

@@ -87,8 +87,8 @@ class ProbeBuilder:
         value = self.values[slot][key]
         return self.add(Fetch.item, slot, key, value, name or f"{self.names[slot]}[{key!r}]")
 
-    def items(self, slot: int) -> dict[Any, int]:
-        """Guards a container's length or keys, and gives the slot of each item."""
+    def keys(self, slot: int) -> Any:
+        """Guards and gives a container's keys or indices."""
         container, name = self.values[slot], self.names[slot]
         if isinstance(container, dict) and container:
             keys: Any = tuple(container)
@@ -98,4 +98,8 @@ class ProbeBuilder:
         else:
             keys = range(len(container))
             self.add(Fetch.length, slot, None, len(container), name)
-        return {key: self.item(slot, key) for key in keys}
+        return keys
+
+    def items(self, slot: int) -> dict[Any, int]:
+        """Guards a whole container, and gives the slot of each item."""
+        return {key: self.item(slot, key) for key in self.keys(slot)}

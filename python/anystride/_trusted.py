@@ -20,7 +20,7 @@ _NAMESPACES = (
 )
 _CLASSES = {
     *("Parameter", "Size", "Tensor", "device", "dtype", "enable_grad", "finfo", "iinfo"),
-    *("ndarray", "no_grad", "set_grad_enabled"),
+    *("ndarray", "no_grad"),
 }
 _STATEFUL = re.compile(
     r"_|(get|set|is|are|use|show)_|(get|set|del|from|gen|load|save|attr|method)|.*seed$"

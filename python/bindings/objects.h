@@ -33,6 +33,15 @@ nb::object call(nb::handle function, const Handles&... arguments) {
       function.ptr(), stack + 1, sizeof...(arguments) | PY_VECTORCALL_ARGUMENTS_OFFSET, nullptr));
 }
 
+template <class... Handles>
+void call_in_destructor(nb::handle function, const Handles&... arguments) noexcept {
+  try {
+    call(function, arguments...);
+  } catch (nb::python_error& error) {
+    error.discard_as_unraisable(function);
+  }
+}
+
 inline bool is_true(const nb::object& object) { return object.ptr() == Py_True; }
 
 inline nb::object to_tuple(const Dims& dims, std::int64_t unit = 1) {

@@ -112,10 +112,7 @@ class FunctionMode {
   FunctionMode(const FunctionMode&) = delete;
   bool is_pushed() const { return pushed_; }
   ~FunctionMode() {
-    if (!pushed_) return;
-    PyObject* const mode = PyObject_CallNoArgs(pop_.ptr());
-    if (mode == nullptr) PyErr_WriteUnraisable(pop_.ptr());
-    Py_XDECREF(mode);
+    if (pushed_) call_in_destructor(pop_);
   }
 
  private:

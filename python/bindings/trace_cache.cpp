@@ -15,6 +15,29 @@ constexpr std::size_t max_recordings = 16;
 /// Reading bytecode costs many traces, so a function that keeps needing it is only retraced.
 constexpr int max_inspections = 1024;
 
+/// Under torch.compile every Python frame is offered to its compiler, which must not see proxies.
+class CompilerPause {
+ public:
+  CompilerPause() {
+    static const nb::handle name = interned("torch._dynamo.eval_frame");
+    PyObject* const module = PyDict_GetItem(PyImport_GetModuleDict(), name.ptr());
+    if (module == nullptr) return;
+    if (!set_hook_.is_valid()) {
+      set_hook_ =
+          immortal(nb::module_::import_("torch._C._dynamo.eval_frame").attr("set_eval_frame"));
+    }
+    hook_ = call(set_hook_, nb::none());
+  }
+  CompilerPause(const CompilerPause&) = delete;
+  ~CompilerPause() {
+    if (hook_.is_valid() && !hook_.is_none()) call_in_destructor(set_hook_, hook_);
+  }
+
+ private:
+  static inline nb::handle set_hook_;
+  nb::object hook_;
+};
+
 bool same_signature(const Signature& a, const Signature& b) {
   return a.positional == b.positional &&
          (a.keywords.is(b.keywords) ||
@@ -61,6 +84,7 @@ std::shared_ptr<TraceCache::Specialization> TraceCache::inspect(Frame& frame,
                                                                 const Signature& signature) {
   if (inspections_ == max_inspections) return nullptr;
   ++inspections_;
+  const CompilerPause pause;
   nb::list given;
   for (const nb::object& object : frame.slots) given.append(object);
   const nb::object keywords = signature.keywords.is_valid() ? signature.keywords : nb::tuple();
@@ -74,6 +98,7 @@ std::shared_ptr<TraceCache::Specialization> TraceCache::inspect(Frame& frame,
 
 std::shared_ptr<const Recording> TraceCache::retrace(Frame& frame, const Signature& signature,
                                                      const std::string& reason) const {
+  const CompilerPause pause;
   auto recording = std::make_shared<Recording>(record(frame, signature, nullptr, options_));
   recording->retrace_reason = reason;
   return recording;
@@ -90,6 +115,7 @@ std::shared_ptr<const Recording> TraceCache::resolve(Frame& frame, const Signatu
       [&](const Recording& candidate) { return frame.satisfies(candidate, found->probe); });
   if (recording) return recording;
 
+  const CompilerPause pause;
   recording = std::make_shared<Recording>(record(frame, signature, &found->probe, options_));
   if (recording->retrace_reason.empty()) remember(found->recordings, recording, max_recordings);
   return recording;

@@ -9,13 +9,14 @@ from .. import _core, _graph, _indexing, _views
 from .._core import Order
 from .._errors import refuse_op
 from .._graph import Array, integers
-from .._proxy import ArrayProxy, add_methods
+from .._proxy import BINARY_OPERATORS, OPERATORS, ArrayProxy, add_methods
 from . import functions
 from .codes import dtype_code
 from .functions import FUNCTIONS
 from .ufuncs import apply_ufunc, as_operand
 
 _METHODS = ("astype", "clip", "ravel", "repeat", "round", "squeeze", "swapaxes")
+_ARITHMETIC = [f"__{form}{name}__" for name in BINARY_OPERATORS for form in ("", "r", "i")]
 _PROPERTIES = ("imag", "ndim", "real", "shape", "size")
 
 
@@ -81,5 +82,10 @@ class NumpyProxy(ArrayProxy):
     mT = property(FUNCTIONS["matrix_transpose"])
 
 
+def _taking_lists(method: Any) -> Any:
+    return lambda self, other: method(self, as_operand(other))
+
+
+add_methods(NumpyProxy, {name: _taking_lists(OPERATORS[name]) for name in _ARITHMETIC})
 add_methods(NumpyProxy, {name: FUNCTIONS[name] for name in _METHODS})
 add_methods(NumpyProxy, {name: property(FUNCTIONS[name]) for name in _PROPERTIES})

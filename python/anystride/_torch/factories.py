@@ -98,6 +98,13 @@ def tensor(data: Any, *, dtype: Any = None, device: Any = None, **rest: Any) -> 
     return full((), data, dtype=dtype, device=device, **rest)
 
 
+def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Array:
+    if not is_array(data):
+        return tensor(data, dtype=dtype, device=device)
+    _check_options(device, data)
+    return convert(data, optional_code(dtype))
+
+
 def _filled_with(value: float) -> dict[str, Callable[..., Array]]:
     def new(input: Array, *extents: Any, size: Any = None, **options: Any) -> Array:
         return new_full(input, extents if size is None else size, value, **options)
@@ -116,4 +123,4 @@ FUNCTIONS: dict[str, Callable[..., Array]] = {
     for name, value in {"zeros": 0.0, "ones": 1.0, "empty": 0.0}.items()
     for pattern, function in _filled_with(value).items()
 }
-FUNCTIONS.update(full=full, new_full=new_full, full_like=full_like, arange=arange, tensor=tensor)
+FUNCTIONS.update({f.__name__: f for f in (full, new_full, full_like, arange, tensor, as_tensor)})

@@ -26,7 +26,7 @@ EXPRESSIONS = [
     "(np.concatenate([x, x], -1), np.stack([y, y], 1), np.split(x, 2, 1), np.array_split(y, 4))",
     "(np.expand_dims(y, (0, -1)), x[:1].squeeze(0), np.broadcast_to(y, (2, 6)))",
     "(np.zeros_like(x), np.ones_like(i, np.float32), np.full_like(x, 2, shape=3))",
-    "((x * 1j).imag + 0, x.real, (x * 1j).conj(), x * np.arange(6), np.add(y, [1] * 6))",
+    "((x * 1j).imag + 0, x.real, (x * 1j).conj(), x * np.arange(6), np.add(y, [1] * 6) / [2])",
     "(x.shape, x.size, x.ndim, x.strides, (x + i).dtype, x.T.flags.f_contiguous, np.ndim(y))",
     "(isinstance(x, np.ndarray), y[0], y.fill(0), np.copyto(x, i))",
 ]

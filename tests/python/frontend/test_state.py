@@ -86,6 +86,16 @@ def test_attributes_are_live_by_any_route():
     assert_follows(lambda x: x * getattr(config, "sca" + "le"), changes, cached=False)
 
 
+def test_an_attribute_that_appears_later_is_live():
+    class Config:
+        scaled = False
+
+    config = Config()
+    apply = lambda x, settings: x * settings.scale if settings.scaled else x
+    changes = [lambda k=k: vars(config).update(scaled=True, scale=k) for k in (2, 3)]
+    assert_follows(lambda x: apply(x, config), changes)
+
+
 def test_containers_are_live():
     group, factors = {"lr": 0.1, "unused": object()}, [2, 3]
     changes = [lambda: group.update(lr=0.5), lambda: factors.append(4), factors.reverse]

@@ -49,6 +49,7 @@ EXPRESSIONS = [
     "(x.shape, x.size(1), x.dim(), x.numel(), x.stride(), x.dtype, x.device, len(x))",
     "((x + y).shape, (x > 0).dtype, x.mT.is_contiguous(), (x * 2).is_contiguous(), x.is_cuda)",
     "(isinstance(x, torch.Tensor), torch.is_tensor(x + 1), isinstance(x, (list, float)))",
+    "(isinstance(x if x.ndim else None, torch.Tensor), torch.add(x, y, alpha=y[0]))",
     "{'sum': x + y, 'rest': [x * y, None, 3]}",
     "(torch.mul(x, y, out=x), torch.add(x[0], 1, out=x[1]))",
     "(x.mul_(2).add_(y, alpha=3).clamp_(0, 1), y.zero_(), x[0].fill_(7), x[1].copy_(y))",
