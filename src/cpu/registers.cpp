@@ -9,7 +9,8 @@ namespace {
 
 /// The registers share L1 with the operands that stream through it.
 constexpr std::int64_t register_budget = 20 << 10;
-std::int64_t block_bytes = getenv("BLOCK") ? atoi(getenv("BLOCK")) : 2048;
+/// Of the widest value. Half this is 5% slower, and more is no faster.
+constexpr std::int64_t block_bytes = 2048;
 
 struct Touch {
   int value;

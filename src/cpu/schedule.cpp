@@ -3,36 +3,12 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 
+#include "cpu/prefetch.h"
 #include "layout/text.h"
 
 namespace anystride::cpu {
 namespace {
-
-std::vector<std::int64_t> footprint(const Layout& layout, const Dims& tile, int size) {
-  std::vector<std::int64_t> starts = {0};
-  Span run{0, size};
-  const Dims order = axes_by_stride(layout.strides);
-  for (int k = order.size() - 1; k >= 0; --k) {
-    const std::int64_t stride = layout.strides[order[k]];
-    const std::int64_t extent = tile[order[k]];
-    if (std::abs(stride) <= run.size() + cache_line) {
-      (stride < 0 ? run.begin : run.end) += stride * (extent - 1);
-      continue;
-    }
-    const std::size_t count = starts.size();
-    for (std::int64_t i = 1; i < extent; ++i) {
-      for (std::size_t j = 0; j < count; ++j) starts.push_back(starts[j] + i * stride);
-    }
-  }
-  std::vector<std::int64_t> lines;
-  for (const std::int64_t start : starts) {
-    for (std::int64_t at = run.begin; at < run.end; at += cache_line) lines.push_back(start + at);
-    if (getenv("LAST")) lines.push_back(start + run.end - 1);
-  }
-  return lines;
-}
 
 bool may_take_result(const BlockProgram& program, std::size_t store, Mode mode) {
   const int result = program.results[store];
@@ -67,7 +43,6 @@ Operand place(const Access& access, Mode mode, bool is_load, Schedule& schedule)
 double cache_bytes() {
   // A server reports the cache of its whole socket.
   constexpr long most = 32 << 20;
-  if (getenv("CACHE")) return atof(getenv("CACHE"));
 #ifdef _SC_LEVEL3_CACHE_SIZE
   static const long reported = sysconf(_SC_LEVEL3_CACHE_SIZE);
   if (reported > 0) return std::min(reported, most);
@@ -110,10 +85,10 @@ Schedule::Schedule(const Loop& loop, const Routines& routines, double cache)
   }
   work = work_per_element * element_count(shape);
   streams = bytes > cache;
-  int pf = getenv("PF") ? atoi(getenv("PF")) : 1;
-  for (Operand& operand : std::span(operands).first(load_count)) {
-    if (streams && (pf & (operand.copy ? 1 : 2)) && operand.access.memory != no_memory)
-      operand.footprint = footprint(operand.access.layout, tiling.tile, operand.size);
+  for (Operand& load : std::span(operands).first(load_count)) {
+    if (streams && load.copy && load.access.memory != no_memory) {
+      load.footprint = footprint(load.access.layout, tiling.tile, load.size);
+    }
   }
   blocks_per_tile = ceil_div(tiling.line_length(), program.block) *
                     (element_count(tiling.tile) / tiling.line_length());

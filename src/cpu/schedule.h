@@ -26,7 +26,7 @@ struct Operand {
   std::optional<TileCopy> copy;
   /// Whether the call that computes a store's value may write it there, and skip its register.
   bool takes_result = false;
-  std::vector<std::int64_t> footprint{};
+  std::vector<std::int64_t> footprint{};  ///< What to prefetch, if anything.
 };
 
 /// The last-level cache that a process can count on.

@@ -1,7 +1,7 @@
 #include "cpu/tiling.h"
 
 #include <algorithm>
-#include <cstdlib>
+#include <span>
 
 #include "cpu/routines.h"
 
@@ -12,12 +12,13 @@ namespace {
 constexpr std::int64_t min_line = 256;
 
 /// A tile of operands that agree on the order of the axes stays in L1 while it is staged.
-std::int64_t small_stage_bytes = (getenv("SMALL") ? atoi(getenv("SMALL")) : 16) << 10;
-std::int64_t max_plain_tile = (getenv("PLAIN") ? atoi(getenv("PLAIN")) : 32) << 10;
+constexpr std::int64_t small_stage_bytes = 16 << 10;
+constexpr std::int64_t max_plain_tile = 32 << 10;
 
-/// Where they disagree, a tile gives each a run of this many bytes, if it then fits half of L2.
-std::int64_t run_bytes = getenv("RUN") ? atoi(getenv("RUN")) : 1024;
-std::int64_t max_stage_bytes = (getenv("STAGE") ? atoi(getenv("STAGE")) : 288) << 10;
+/// Where they disagree, a tile gives each a run of this many bytes, if its stages then leave most
+/// of L2 to the next tile. With 512 KiB of L2, transposes were 8% slower from stages of 288 KiB.
+constexpr std::int64_t run_bytes = 1024;
+constexpr std::int64_t max_stage_bytes = 144 << 10;
 
 int choose_line_axis(const Dims& shape) {
   int axis = shape.size() - 1;
@@ -72,6 +73,24 @@ void cover(Dims& tile, const Dims& shape, const Dims& axes, std::int64_t count) 
     if (!whole) return;
     count = ceil_div(count, shape[axis]);
   }
+}
+
+/// Extends `smallest` to give runs to the store, whose order is the loop's, and to the operands
+/// that cross it. While the stages are too large, the two kinds of run take turns to halve.
+Dims crossed_tile(const Dims& smallest, const Access& store,
+                  std::span<const Access* const> crossing, std::int64_t staged_size) {
+  for (std::int64_t stored_run = run_bytes, crossing_run = run_bytes; stored_run > 0;
+       (crossing_run == stored_run ? crossing_run : stored_run) /= 2) {
+    Dims tile = smallest;
+    const auto give_run = [&](const Access& access, std::int64_t bytes) {
+      const std::int64_t count = ceil_div(bytes, size_of(access.dtype));
+      cover(tile, access.layout.shape, fastest_first(access.layout), count);
+    };
+    give_run(store, stored_run);
+    for (const Access* access : crossing) give_run(*access, crossing_run);
+    if (element_count(tile) * staged_size <= max_stage_bytes) return tile;
+  }
+  return smallest;
 }
 
 /// Extends `tile` in the loop's order, to at most `count` elements.
@@ -129,24 +148,10 @@ Tiling choose_tiling(const Loop& loop) {
   for (const Access& load : loop.loads) tiling.loads.push_back(classify(load, true));
   for (const Access& store : loop.stores) tiling.stores.push_back(classify(store, false));
 
-  Dims smallest = shape;
-  std::fill_n(smallest.begin(), tiling.line_axis + 1, 1);
-  tiling.tile = smallest;
+  tiling.tile = shape;
+  std::fill_n(tiling.tile.begin(), tiling.line_axis + 1, 1);
   if (!crossing.empty()) {
-    Dims inner_first = all_axes(shape.size());
-    std::ranges::reverse(inner_first);
-    const int stored_size = size_of(loop.stores.front().dtype);
-    // The stored runs and the others take turns to shrink.
-    std::int64_t runs[] = {run_bytes, run_bytes};
-    for (int turn = 0; runs[1] > 0; runs[turn] /= 2, turn ^= 1) {
-      tiling.tile = smallest;
-      cover(tiling.tile, shape, inner_first, std::max(runs[1] / stored_size, runs[1] / 8 + 1));
-      for (const Access* access : crossing) {
-        cover(tiling.tile, shape, fastest_first(access->layout),
-              runs[0] / size_of(access->dtype) + (runs[0] < 16 ? 1 : 0));
-      }
-      if (element_count(tiling.tile) * staged_size <= max_stage_bytes) break;
-    }
+    tiling.tile = crossed_tile(tiling.tile, loop.stores.front(), crossing, staged_size);
   }
   enlarge(tiling.tile, shape,
           staged_size == 0 ? max_plain_tile : std::max(small_stage_bytes / staged_size, min_line));

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "cpu/float_mode.h"
+#include "cpu/prefetch.h"
 
 namespace anystride::cpu {
 namespace {
@@ -15,10 +16,7 @@ struct Cursor {
   Address line = 0;  ///< In the operand or its stage.
   Address end = 0;   ///< A load may be padded up to here.
   Address held = 0;  ///< What its register or its stage was last filled from.
-  Address next = 0;
-  const std::int64_t* ahead = nullptr;
-  const std::int64_t* ahead_end = nullptr;
-  std::int64_t per_block = 0;
+  Prefetcher prefetcher{};
   int size = 0;
   bool uniform = false;
   bool streams = false;
@@ -88,23 +86,17 @@ class Worker {
     }
     extents_ = schedule_.tiling.tile;
     for (std::int64_t tile = first; tile < last; ++tile) {
-      const Dims current = index;
+      enter_tile(index, tile == first);
       for (int axis = counts.size() - 1; axis >= 0 && ++index[axis] == counts[axis]; --axis) {
         index[axis] = 0;
       }
       for (std::size_t k = 0; k < loads_.size(); ++k) {
-        const Operand& o = schedule_.operands[k];
-        if (o.footprint.empty()) continue;
-        Cursor& c = loads_[k];
-        Address next = c.base;
-        for (int axis = 0; axis < index.size(); ++axis)
-          next += index[axis] * schedule_.tiling.tile[axis] * o.access.layout.strides[axis];
-        c.ahead = o.footprint.data();
-        c.ahead_end = c.ahead + (next == c.next ? 0 : o.footprint.size());
-        c.next = next;
-        c.per_block = ceil_div(o.footprint.size(), schedule_.blocks_per_tile);
+        const std::span lines = schedule_.operands[k].footprint;
+        if (lines.empty()) continue;
+        loads_[k].prefetcher.aim(tile_address(k, index), lines, schedule_.blocks_per_tile);
       }
-      run_tile(current, tile == first);
+      run_lines(0);
+      leave_tile();
     }
     if (schedule_.streams) schedule_.routines.fence();
   }
@@ -117,25 +109,30 @@ class Worker {
                            {{}, {}, {program_.block, 0, program_.sizes[input]}});
   }
 
-  void run_tile(const Dims& index, bool is_first) {
+  Address tile_address(std::size_t k, const Dims& index) const {
+    const Dims& strides = schedule_.operands[k].access.layout.strides;
+    Address address = cursors_[k].base;
+    for (int axis = 0; axis < index.size(); ++axis) {
+      address += index[axis] * schedule_.tiling.tile[axis] * strides[axis];
+    }
+    return address;
+  }
+
+  void enter_tile(const Dims& index, bool is_first) {
     const Tiling& tiling = schedule_.tiling;
     bool reshaped = is_first;
     line_length_ = 1;
-    for (Cursor& cursor : cursors_) cursor.tile = cursor.base;
     for (int axis = 0; axis < index.size(); ++axis) {
-      const std::int64_t start = index[axis] * tiling.tile[axis];
-      const std::int64_t extent = std::min(tiling.tile[axis], schedule_.shape[axis] - start);
+      const std::int64_t rest = schedule_.shape[axis] - index[axis] * tiling.tile[axis];
+      const std::int64_t extent = std::min(tiling.tile[axis], rest);
       reshaped = reshaped || extent != extents_[axis];
       extents_[axis] = extent;
       if (axis >= tiling.line_axis) line_length_ *= extent;
-      for (std::size_t k = 0; k < cursors_.size(); ++k) {
-        cursors_[k].tile += start * schedule_.operands[k].access.layout.strides[axis];
-      }
     }
-
     for (std::size_t k = 0; k < cursors_.size(); ++k) {
       const Operand& operand = schedule_.operands[k];
       Cursor& cursor = cursors_[k];
+      cursor.tile = tile_address(k, index);
       cursor.line = operand.copy ? scratch_ + operand.stage : cursor.tile;
       // A broadcast operand's stage may hold this tile already.
       if (operand.copy && k < loads_.size() && (reshaped || cursor.held != cursor.tile)) {
@@ -143,7 +140,9 @@ class Worker {
         cursor.held = cursor.tile;
       }
     }
-    run_lines(0);
+  }
+
+  void leave_tile() {
     for (std::size_t k = loads_.size(); k < cursors_.size(); ++k) {
       const Operand& operand = schedule_.operands[k];
       if (operand.copy)
@@ -205,12 +204,7 @@ class Worker {
     for (std::size_t k = 0; k < loads_.size(); ++k) {
       Cursor& load = loads_[k];
       if (load.uniform) continue;
-      if (load.ahead != load.ahead_end) {
-        const std::int64_t* end = std::min(load.ahead + load.per_block, load.ahead_end);
-        for (const std::int64_t* p = load.ahead; p != end; ++p)
-          __builtin_prefetch(reinterpret_cast<const void*>(load.next + *p), 0, 2);
-        load.ahead = end;
-      }
+      load.prefetcher.step();
       values_[k] = load.line + at * load.size;
       if (values_[k] + granules * granule * load.size > load.end) {
         routines.copy(home(k), values_[k], count * load.size);

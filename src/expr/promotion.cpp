@@ -53,6 +53,14 @@ DType common_dtype(std::span<const TieredType> operands, bool floating, const Op
   const bool numpy_rules = options.library != Library::torch;
   const bool all_integers = std::ranges::all_of(
       operands, [](TieredType operand) { return category(operand.dtype) < Category::floating; });
+  // An int scalar beside bool arrays makes the operands int64, which only float64 holds.
+  const auto has_integer = [&](bool scalar) {
+    return std::ranges::any_of(operands, [&](TieredType operand) {
+      return category(operand.dtype) == Category::integer &&
+             (operand.tier == Tier::scalar) == scalar;
+    });
+  };
+  floating = floating && (has_integer(false) || !has_integer(true));
   std::array<std::optional<DType>, 3> by_tier;
   for (auto [dtype, tier] : operands) {
     if (tier == Tier::scalar) {
@@ -99,6 +107,12 @@ OpTypes types_of(Op op, std::span<const TieredType> operands, const Options& opt
   DType common = common_dtype(operands, typing == Typing::floating, options);
   if (typing == Typing::floating || typing == Typing::quotient) {
     if (category(common) < Category::floating) common = default_float(options);
+  }
+  if (common == DType::boolean && !info(op).accepts(Category::boolean)) {
+    // NumPy computes these in its narrowest integer. PyTorch's square is a power with an int.
+    const bool negates = op == Op::sub || op == Op::neg;
+    if (options.library != Library::torch && !negates) common = DType::int8;
+    if (options.library == Library::torch && op == Op::square) common = DType::int64;
   }
   if (!info(op).accepts(category(common))) refuse(info(op).name, ": not defined for ", common);
   if (typing == Typing::compare) return {common, DType::boolean};

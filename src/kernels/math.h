@@ -4,9 +4,9 @@
 
 // Namespace `math`: what the ops need from the hardware and from its vendor's library.
 //
-// Beside the C library's functions, overloaded for f32 and f64, each vendor's file defines:
+// Beside those of vendor/c_functions.h, each vendor defines these, for f32 and f64:
 //
-//   exp(x), exp2(x) and rsqrt(x)
+//   exp, exp2, expm1, log, log1p, tanh, rsqrt and fmod
 //   decay(x)              exp(-|x|)
 //   mul_add(a, b, c)      a * b + c, fused if that is as fast. For approximations only.
 //   at_most(x, limit)     The smaller, for a limit of +0 or more. Either one if x is NaN.
@@ -19,10 +19,13 @@
 //   has_conversion<Narrow>    widen(x), widen_pair(a, b, x, y), narrow<Narrow>(x) and
 //                             narrow_pair(a, b, x, y), with the results of narrow_float.h.
 //   has_saturation<To, From>  saturate<To>(x), from a float to an integer.
+//
+// divides_as_floats<T> is whether an integer quotient is quicker to take in floating point.
 
 #ifdef __CUDACC__
 #include "kernels/vendor/cuda_math.h"
 #else
 #include "kernels/vendor/host_exp.h"
+#include "kernels/vendor/host_log.h"
 #include "kernels/vendor/host_math.h"
 #endif

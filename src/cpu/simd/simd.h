@@ -41,6 +41,13 @@ using Word = Conditional<size == 16, c128, Bits<char[size]>>;
 template <class T>
 inline constexpr std::int64_t bytes_of = sizeof(T);
 
+/// A complex number at any address.
+template <class Real>
+struct [[gnu::packed, gnu::may_alias]] LooseComplex {
+  Real re;
+  Real im;
+};
+
 template <class T>
 AX_INLINE T read(Address array, std::int64_t index = 0) {
   if constexpr (is_bool<T>) {
@@ -48,8 +55,8 @@ AX_INLINE T read(Address array, std::int64_t index = 0) {
   } else if constexpr (is_narrow<T>) {
     return {read<Bits<T>>(array, index)};
   } else if constexpr (is_complex<T>) {
-    using Real = decltype(T::re);
-    return {read<Real>(array, 2 * index), read<Real>(array, 2 * index + 1)};
+    const auto* elements = reinterpret_cast<const LooseComplex<decltype(T::re)>*>(array);
+    return {elements[index].re, elements[index].im};
   } else {
     using Loose [[gnu::may_alias, gnu::aligned(1)]] = T;
     return reinterpret_cast<const Loose*>(array)[index];
@@ -63,8 +70,9 @@ AX_INLINE void write(Address array, std::int64_t index, T value) {
   } else if constexpr (is_narrow<T>) {
     write(array, index, value.bits);
   } else if constexpr (is_complex<T>) {
-    write(array, 2 * index, value.re);
-    write(array, 2 * index + 1, value.im);
+    auto* elements = reinterpret_cast<LooseComplex<decltype(T::re)>*>(array);
+    elements[index].re = value.re;
+    elements[index].im = value.im;
   } else {
     using Loose [[gnu::may_alias, gnu::aligned(1)]] = T;
     reinterpret_cast<Loose*>(array)[index] = value;

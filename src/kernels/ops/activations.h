@@ -71,10 +71,12 @@ AX_INLINE T gated(T x, T gate) {
 
 template <class T>
 AX_INLINE T sigmoid(T x) {
-  // n / (1 + e), as n - n * e / (1 + e), which damps the errors of the sum and the inverse.
   const T e = math::decay(x);
   const T numerator = x < 0 ? e : 1;
-  return math::mul_add(-numerator, e * inverse(1 + e), numerator);
+  const T scale = inverse(1 + e);
+  const T estimate = numerator * scale;
+  // The residual undoes three roundings. A GPU's exp leaves no room for them within 4 ulp.
+  return math::mul_add(math::mul_add(-e, estimate, numerator - estimate), scale, estimate);
 }
 
 template <class T>
@@ -91,13 +93,13 @@ AX_INLINE T times_probability(T x, T finite_magnitude, T tail) {
 template <class T>
 AX_INLINE T gelu(T x) {
   if constexpr (is_same<T, f32>) {
-    // A minimax fit to log2 of the normal distribution's tail on [0, 14.5]. The tail's error is
-    // under 4e-8, and under 0.25% of the tail itself. This is half the instructions of `erff`.
+    // A minimax fit to log2 of the normal distribution's tail. The tail's error is under 3e-8, and
+    // under 0.15% of the tail itself. This takes half the instructions of `erff`.
     const f32 a = math::at_most(math::fabs(x), 14.5F);
     const f32 log2_tail =
-        math::polynomial(a, -1.0F, -1.1511081F, -0.4591759F, -0.05260778F, 0.0072321435F,
-                         -0.00025938562F, -0.00014645343F, 3.710152e-05F, -4.4121803e-06F,
-                         2.9339722e-07F, -1.0434117e-08F, 1.5458747e-10F);
+        math::polynomial(a, -1.0F, -1.1511073F, -0.4591853F, -0.052573662F, 0.0071754246F,
+                         -0.00020986967F, -0.00017059811F, 4.3826116e-05F, -5.481421e-06F,
+                         3.8880736e-07F, -1.4870961e-08F, 2.381916e-10F);
     return times_probability(x, a, math::quick_exp2(log2_tail));
   } else {
     const f64 a = math::at_most(math::fabs(x), 40.0);

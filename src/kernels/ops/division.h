@@ -12,14 +12,14 @@ template <class T>
 AX_INLINE T div(T a, T b) {
   if constexpr (is_complex<T>) {
     // Smith's method: dividing through by the larger part keeps |b|^2 from overflowing.
-    if (b.re == 0 && b.im == 0) return {a.re / math::fabs(b.re), a.im / math::fabs(b.im)};
-    if (math::fabs(b.re) < math::fabs(b.im)) {
-      a = {a.im, -a.re};
-      b = {b.im, -b.re};
-    }
-    const auto ratio = b.im / b.re;
-    const auto divisor = b.re + b.im * ratio;
-    return {(a.re + a.im * ratio) / divisor, (a.im - a.re * ratio) / divisor};
+    const bool turns = math::fabs(b.re) < math::fabs(b.im);
+    const T x = {turns ? a.im : a.re, turns ? -a.re : a.im};
+    const T y = {turns ? b.im : b.re, turns ? -b.re : b.im};
+    const auto ratio = y.im / y.re;
+    const auto divisor = y.re + y.im * ratio;
+    const bool by_zero = y.re == 0 && y.im == 0;
+    return {(by_zero ? a.re : x.re + x.im * ratio) / (by_zero ? 0 : divisor),
+            (by_zero ? a.im : x.im + flip_sign(x.re) * ratio) / (by_zero ? 0 : divisor)};
   } else {
     return a / b;
   }
@@ -43,6 +43,14 @@ template <class T>
 AX_INLINE T trunc_divide(T a, T b) {
   if constexpr (is_float<T>) {
     return math::trunc(a / b);
+  } else if constexpr (math::divides_as_floats<T>) {
+    // The float has bits to spare, so no quotient rounds up to an integer.
+    using Float = Conditional<sizeof(T) == 4, f64, f32>;
+    const bool is_special = b == 0 || (is_signed<T> && b == static_cast<T>(-1));
+    const Float quotient = static_cast<Float>(a) / static_cast<Float>(is_special ? T{1} : b);
+    const auto whole =
+        static_cast<T>(static_cast<Conditional<is_same<T, u32>, u32, i32>>(quotient));
+    return is_special ? mul(a, b) : whole;
   } else {
     if (is_signed<T> && b == static_cast<T>(-1)) return neg(a);
     return b == 0 ? T{0} : static_cast<T>(a / b);
@@ -62,8 +70,10 @@ AX_INLINE T fmod(T a, T b) {
 /// Whether a truncated quotient, which left `rest`, is one above the floored quotient.
 template <class T>
 AX_INLINE bool truncated_upward([[maybe_unused]] T rest, [[maybe_unused]] T divisor) {
-  if constexpr (is_float<T> || is_signed<T>) {
+  if constexpr (is_float<T>) {
     return rest != 0 && (rest < 0) != (divisor < 0);
+  } else if constexpr (is_signed<T>) {
+    return (rest != 0 ? rest ^ divisor : 0) < 0;
   } else {
     return false;
   }

@@ -131,7 +131,8 @@ AX_INLINE T bitwise_left_shift(T x, T count) {
 template <class T>
 AX_INLINE T bitwise_right_shift(T x, T count) {
   if constexpr (is_signed<T>) {
-    return static_cast<T>(x >> (shifts_all_out(count) ? bit_count<T> - 1 : count));
+    const T shifted = static_cast<T>(x >> (count & (bit_count<T> - 1)));
+    return shifts_all_out(count) ? static_cast<T>(x >> (bit_count<T> - 1)) : shifted;
   } else {
     return shifts_all_out(count) ? T{0} : static_cast<T>(x >> count);
   }

@@ -19,6 +19,8 @@ AX_INLINE T maximum(T a, T b) {
     // The two differ only for zeros of opposite sign, or NaN.
     const auto both = bit_cast<Bits<T>>(a > b ? a : b) & bit_cast<Bits<T>>(b > a ? b : a);
     return a != a || b != b ? a + b : bit_cast<T>(both);
+  } else if constexpr (is_bool<T>) {
+    return a | b;
   } else {
     return a > b ? a : b;
   }
@@ -32,6 +34,8 @@ AX_INLINE T minimum(T a, T b) {
   } else if constexpr (is_float<T>) {
     // A NaN stays one whatever bits are set in it.
     return bit_cast<T>(bit_cast<Bits<T>>(a < b ? a : b) | bit_cast<Bits<T>>(b < a ? b : a));
+  } else if constexpr (is_bool<T>) {
+    return a & b;
   } else {
     return a < b ? a : b;
   }
