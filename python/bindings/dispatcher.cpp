@@ -190,7 +190,7 @@ void bind_dispatcher(nb::module_& module) {
       {"function", T_OBJECT_EX, offsetof(Dispatcher, function), READONLY, nullptr},
   }};
   static std::array<PyMethodDef, 2> methods{{
-      {"_explain", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(explain_call)),
+      {"_explain", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(explain_call)),
        METH_FASTCALL | METH_KEYWORDS, nullptr},
   }};
   std::array slots{

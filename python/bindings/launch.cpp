@@ -101,7 +101,7 @@ std::vector<nb::object> launch(const Recording& recording, const Frame& frame,
     }
   }
 
-  const Stream stream = arrays.current_stream(call.device());
+  Stream stream = arrays.current_stream(call.device());
   for_each_written(&Arrays::mark_written);
   std::optional<nb::gil_scoped_release> running;
   if (call.device().kind == DeviceKind::cpu && call.bytes_moved() >= long_run_bytes) {

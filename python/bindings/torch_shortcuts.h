@@ -18,7 +18,7 @@ struct TorchShortcuts {
   Predicate is_inference;
   Predicate requires_grad;  ///< Takes `implementation_of(object)`.
   bool (*grad_enabled)();
-  std::int8_t (*default_dtype)();
+  std::uint8_t (*default_dtype)();
 
   /// The at::Tensor in a torch.Tensor, and the c10::TensorImpl that is all it holds.
   static const void* tensor_of(nb::handle object) { return object.ptr() + 1; }

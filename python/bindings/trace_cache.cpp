@@ -89,7 +89,7 @@ std::shared_ptr<TraceCache::Specialization> TraceCache::inspect(Frame& frame,
   for (const nb::object& object : frame.slots) given.append(object);
   const nb::object keywords = signature.keywords.is_valid() ? signature.keywords : nb::tuple();
   const nb::object found = from_package("_guards", "inspect_call")(given, keywords);
-  const auto specialization = std::make_shared<Specialization>(
+  auto specialization = std::make_shared<Specialization>(
       Specialization{signature, Probe(found[0]), nb::str(nb::object(found[1])).c_str(), {}});
   if (!specialization->probe.matches(frame.slots)) return nullptr;
   remember(specializations_, specialization, max_specializations);

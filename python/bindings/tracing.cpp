@@ -35,7 +35,7 @@ nb::object add_node(NodeKind kind, const nb::tuple& inputs, nb::handle integers,
   for (const nb::handle integer : integers) {
     node.integers.push_back(nb::cast<std::int64_t>(checked(PyNumber_Index(integer.ptr()))));
   }
-  if (inputs.size() > 0 && kind != NodeKind::full) {
+  if (nb::len(inputs) > 0 && kind != NodeKind::full) {
     const Proxy* const proxy = Proxy::of(inputs[0]);
     if (proxy != nullptr ? proxy->slot >= 0 : !is_array(kind_of(inputs[0]))) {
       const nb::handle first = Proxy::value_of(inputs[0]);

@@ -7,8 +7,9 @@ from differential import check
 
 from anystride import bench
 from anystride.bench import torch_dialect
+from anystride.bench.cases import small_cases
 
-CASES = bench.elementwise_cases(torch_dialect) + bench.small_cases(torch_dialect)
+CASES = bench.elementwise_cases(torch_dialect) + small_cases(torch_dialect)
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.group}: {case.name}")
