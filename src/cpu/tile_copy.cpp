@@ -71,7 +71,7 @@ void TileCopy::choose_pattern(int element_size) {
     } else if (is_group(*adjacent) && columns.from == rows.extent * element_size) {
       pattern_ = Pattern::split;
       group_ = static_cast<int>(rows.extent);
-    } else if (columns.from != 0 && rows.extent * element_size >= 16) {
+    } else if (columns.from != 0 && (rows.extent >= 4 || element_size == 8)) {
       pattern_ = Pattern::transpose;
     }
     if (pattern_ != Pattern::strided) {

@@ -19,9 +19,9 @@ struct Cursor {
   Prefetcher prefetcher{};
   int size = 0;
   bool uniform = false;
-  bool streams = false;
-  bool stage_streams = false;
   bool takes_result = false;
+  bool streams = false;        ///< A direct store bypasses the caches.
+  bool stage_streams = false;  ///< A staged one does, as it leaves its stage.
 };
 
 /// Kept from call to call, so that a warm call allocates nothing.
@@ -59,16 +59,15 @@ class Worker {
       cursors_[k] = {.base = start + operand.access.layout.offset,
                      .end = (operand.mode == Mode::staged ? scratch_ : start) + operand.end,
                      .size = operand.size,
-                     .uniform = operand.mode == Mode::uniform};
+                     .uniform = operand.mode == Mode::uniform,
+                     .takes_result = operand.takes_result};
     }
     // The lines of an operand updated in place are in the cache already.
     for (std::size_t k = loads_.size(); k < cursors_.size(); ++k) {
+      Cursor& store = cursors_[k];
       const bool streams =
-          schedule.streams && std::ranges::count(loads_, cursors_[k].base, &Cursor::base) == 0;
-      (schedule.operands[k].copy ? cursors_[k].stage_streams : cursors_[k].streams) = streams;
-    }
-    for (std::size_t k = 0; k < stores_.size(); ++k) {
-      stores_[k].takes_result = schedule.operands[loads_.size() + k].takes_result;
+          schedule.streams && std::ranges::count(loads_, store.base, &Cursor::base) == 0;
+      (schedule.operands[k].copy ? store.stage_streams : store.streams) = streams;
     }
     chain_streams_ =
         stores_[0].streams && stores_[0].takes_result && program_.calls.back().map == nullptr;
@@ -145,9 +144,9 @@ class Worker {
   void leave_tile() {
     for (std::size_t k = loads_.size(); k < cursors_.size(); ++k) {
       const Operand& operand = schedule_.operands[k];
-      if (operand.copy)
-        operand.copy->run(cursors_[k].tile, scratch_ + operand.stage, extents_,
-                          cursors_[k].stage_streams);
+      if (!operand.copy) continue;
+      operand.copy->run(cursors_[k].tile, scratch_ + operand.stage, extents_,
+                        cursors_[k].stage_streams);
     }
   }
 
@@ -173,8 +172,9 @@ class Worker {
     refresh_uniforms();
     std::int64_t at = 0;
     std::int64_t end = line_length_;
-    if (stores_[0].streams && end > 8 * granule) {
-      // Only whole cache lines stream, so the line's ragged ends become blocks of their own.
+    if (end > (stores_[0].streams ? 8 : 64) * granule) {
+      // A vector that straddles cache lines is slow and cannot stream, so a long line's ragged ends
+      // become blocks of their own.
       at = (-stores_[0].line & (cache_line - 1)) / stores_[0].size;
       end -= (end - at) % granule;
       if (at > 0) run_block(0, at);

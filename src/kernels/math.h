@@ -6,7 +6,7 @@
 //
 // Beside those of vendor/c_functions.h, each vendor defines these, for f32 and f64:
 //
-//   exp, exp2, expm1, log, log1p, tanh, rsqrt and fmod
+//   exp, exp2, expm1, log, log1p, tanh and rsqrt
 //   decay(x)              exp(-|x|)
 //   mul_add(a, b, c)      a * b + c, fused if that is as fast. For approximations only.
 //   at_most(x, limit)     The smaller, for a limit of +0 or more. Either one if x is NaN.

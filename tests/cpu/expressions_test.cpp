@@ -246,8 +246,8 @@ void expect_right(const Routines& routines, Random& random, const Dims& shape, i
 TEST_P(Expressions, RandomArithmeticIsExact) {
   Random random(3);
   for (int trial = 0; trial < 3000 && !HasFailure(); ++trial) {
-    const std::int64_t columns =
-        trial % 3 == 0 ? 64 * between(random, 1, 20) : between(random, 1, 1300);
+    const std::int64_t columns = trial % 3 == 0 ? 64 * between(random, 1, 20)
+                                                : between(random, 1, trial % 20 == 1 ? 9000 : 1300);
     expect_right(*GetParam(), random, {trial % 50 == 0 ? 150 : between(random, 1, 5), columns},
                  trial);
   }

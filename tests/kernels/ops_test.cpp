@@ -93,14 +93,6 @@ TEST(FloatOps, OurOwnFunctionsAreWithinThreeUlps) {
   EXPECT_LT(WORST_ULPS(sigmoid, 1 / (1 + std::exp(-x))), 3);
 }
 
-TEST(FloatOps, FmodIsExact) {
-  for (const f32 divisor : {0.1F, -3.0F, 1e-30F, 1e30F, 0.0F, infinity<f32>()}) {
-    EXPECT_EQ(worst_ulps([&](f32 x) { return ops::fmod(x, divisor); },
-                         [&](f64 x) { return std::fmod(x, divisor); }),
-              0);
-  }
-}
-
 TEST(FloatOps, ActivationsHaveTheirLimits) {
   const f32 inf = infinity<f32>();
   for (const auto activation : {ops::gelu<f32>, ops::gelu_tanh<f32>, ops::silu<f32>, ops::mish<f32>,

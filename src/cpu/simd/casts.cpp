@@ -34,9 +34,9 @@ void convert_by_vector(Address out, Address in, Address, Address, Address, std::
     } else if constexpr (fits_f16<To>) {
       narrow_float8_granule<To>(out, in);
     } else {
-      for (int i = 0; i < granule / lanes / 2; ++i) {
-        store_floats<To>(out, i, load_floats<From>(in, 2 * i), load_floats<From>(in, 2 * i + 1));
-      }
+      Granule floats;
+      for (int i = 0; i < granule / lanes; ++i) floats[i] = load_floats<From>(in, i);
+      store_floats<To>(out, floats);
     }
   }
 }

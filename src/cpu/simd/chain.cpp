@@ -8,15 +8,13 @@ namespace anystride::cpu::ANYSTRIDE_ISA {
 
 namespace {
 
-constexpr int vectors = granule / lanes;
-
 template <Action action, class T>
-AX_INLINE void act(Floats (&held)[vectors], Address array) {
+AX_INLINE void act(Granule& held, Address array) {
 #pragma GCC unroll 16
-  for (int i = 0; i < vectors; ++i) {
+  for (int i = 0; i < granule / lanes; ++i) {
     Floats& x = held[i];
     if constexpr (action == Action::store || action == Action::stream) {
-      if (i % 2 == 0) store_floats<T, action == Action::stream>(array, i / 2, x, held[i + 1]);
+      if (i == 0) store_floats<T, action == Action::stream>(array, held);
     } else if constexpr (action == Action::neg) {
       x = ops::neg(x);
     } else if constexpr (action == Action::relu) {
@@ -44,7 +42,7 @@ AX_INLINE void act(Floats (&held)[vectors], Address array) {
   AX_CASE(action, u8, uint8) AX_CASE(action, i8, int8) AX_CASE(action, bool, boolean)
 
 void run(const Link* first, const Link* last, const Address* values, std::int64_t granules) {
-  Floats held[vectors] = {};
+  Granule held = {};
   for (std::int64_t start = 0; start < granules * granule; start += granule) {
     for (const Link* link = first; link != last; ++link) {
       switch (link->code) {

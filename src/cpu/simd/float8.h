@@ -64,14 +64,13 @@ template <class Narrow>
 AX_INLINE void narrow_float8_granule(Address out, Address in) {
   // Rounded to odd at six bits, a value is exact in f16 unless it ends up as zero or overflows.
   constexpr u32 mask = (1U << 18) - 1;
-  const auto scaled = [in](int vector) {
-    const auto bits = read<Words>(in, vector);
-    return bit_cast<Floats>((bits | ((bits & mask) + mask)) & ~mask) * (1 / f16_scale<Narrow>);
-  };
-  u16 halves[granule];
-  for (int i = 0; i < granule / lanes / 2; ++i) {
-    store_floats<f16>(reinterpret_cast<Address>(halves), i, scaled(2 * i), scaled(2 * i + 1));
+  Granule scaled;
+  for (int i = 0; i < granule / lanes; ++i) {
+    const auto bits = read<Words>(in, i);
+    scaled[i] = bit_cast<Floats>((bits | ((bits & mask) + mask)) & ~mask) * (1 / f16_scale<Narrow>);
   }
+  u16 halves[granule];
+  store_floats<f16>(reinterpret_cast<Address>(halves), scaled);
   for (int i = 0; i < granule; ++i) write(out, i, gather_from_f16<Narrow>(halves[i]));
 }
 

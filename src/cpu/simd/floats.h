@@ -81,15 +81,30 @@ AX_INLINE Floats load_bytes(Address in) {
 
 #endif
 
+/// The vectors of a granule.
+using Granule = Floats[granule / lanes];
+
+/// Keeps a NaN from rounding to a bf16 that is none. It is rare, so AVX2 tests for it first.
+AX_INLINE void shorten_nans(Granule& floats) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  __m256 found = {};
+#pragma GCC unroll 4
+  for (int i = 0; i < granule / lanes; i += 2) {
+    found = _mm256_or_ps(found, _mm256_cmp_ps(floats[i], floats[i + 1], _CMP_UNORD_Q));
+  }
+  if (_mm256_movemask_ps(found) == 0) [[likely]]
+    return;
+#endif
+#pragma GCC unroll 16
+  for (Floats& x : floats) {
+    x = x == x ? x : bit_cast<Floats>((bit_cast<Words>(x) & 0xffff0000U) | 0x00400000U);
+  }
+}
+
 #if defined(__AVX2__) && !defined(__AVX512F__)
 
-/// Rounds in 16-bit lanes, and leaves NaN to a branch. That halves the instructions.
+/// Rounds in 16-bit lanes, which halves the arithmetic.
 AX_INLINE HalvesPair to_bf16(Floats a, Floats b) {
-  if (_mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_UNORD_Q)) != 0) [[unlikely]] {
-    const Floats nan = Floats{} + cast<f32>(bf16{Format<bf16>::nan});
-    a = a == a ? a : nan;
-    b = b == b ? b : nan;
-  }
   const __m256i low_halves_first =
       _mm256_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15,  //
                        0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15);
@@ -108,8 +123,7 @@ AX_INLINE HalvesPair to_bf16(Floats a, Floats b) {
 AX_INLINE HalvesPair to_bf16(Floats a, Floats b) {
   const auto rounded = [](Floats x) {
     const auto bits = bit_cast<Words>(x);
-    return bit_cast<HalvesPair>(x == x ? bits + 0x7fff + (bits >> 16 & 1)
-                                       : Words{} + (Format<bf16>::nan << 16));
+    return bit_cast<HalvesPair>(bits + 0x7fff + (bits >> 16 & 1));
   };
   return shuffle<2 * lanes>(rounded(a), rounded(b), [](int i) { return 2 * i + 1; });
 }
@@ -135,9 +149,9 @@ AX_INLINE Floats load_floats(Address array, std::int64_t vector) {
   }
 }
 
-/// Stores vectors `2 * pair` and `2 * pair + 1`. To stream, `array` must start a cache line.
+/// May change a NaN's payload in `floats`. To stream, `array` must start a cache line.
 template <class T, bool streams = false>
-AX_INLINE void store_floats(Address array, std::int64_t pair, Floats a, Floats b) {
+AX_INLINE void store_floats(Address array, Granule& floats) {
   const auto put = [array]<class V>(std::int64_t index, V value) {
     if constexpr (streams) {
       stream_vector(array + index * bytes_of<V>, value);
@@ -145,13 +159,19 @@ AX_INLINE void store_floats(Address array, std::int64_t pair, Floats a, Floats b
       write(array, index, value);
     }
   };
-  if constexpr (is_same<T, f32>) {
-    put(2 * pair, a);
-    put(2 * pair + 1, b);
-  } else if constexpr (is_same<T, bf16>) {
-    put(pair, to_bf16(a, b));
-  } else {
-    put(pair, shuffle<2 * lanes>(to_f16(a), to_f16(b), [](int i) { return i; }));
+  if constexpr (is_same<T, bf16>) shorten_nans(floats);
+#pragma GCC unroll 8
+  for (int i = 0; i < granule / lanes; i += 2) {
+    const Floats a = floats[i];
+    const Floats b = floats[i + 1];
+    if constexpr (is_same<T, f32>) {
+      put(i, a);
+      put(i + 1, b);
+    } else if constexpr (is_same<T, bf16>) {
+      put(i / 2, to_bf16(a, b));
+    } else {
+      put(i / 2, shuffle<2 * lanes>(to_f16(a), to_f16(b), [](int k) { return k; }));
+    }
   }
 }
 

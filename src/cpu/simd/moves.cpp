@@ -95,14 +95,19 @@ void weave(Address to, Address from, const Box& box) {
         });
 }
 
-template <class T>
+template <class T, int n = side<T>>
 void transpose(Address to, Address from, const Box& box) {
-  if (box.rows.extent < side<T> || box.columns.extent < side<T>) {
-    strided<T>(to, from, box);
-  } else if (vector_bytes == 16 || box.rows.extent < 2 * side<T>) {
-    transpose_by_squares<T, 1>(to, from, box);
-  } else if constexpr (vector_bytes > 16) {
-    transpose_by_squares<T, 2>(to, from, box);
+  if (box.rows.extent < n || box.columns.extent < n) {
+    if constexpr (n > 4) {
+      transpose<T, n / 2>(to, from, box);
+    } else {
+      strided<T>(to, from, box);
+    }
+  } else if constexpr (vector_bytes > 16 && n == side<T>) {
+    (box.rows.extent < 2 * n ? transpose_by_squares<T, n, 1>
+                             : transpose_by_squares<T, n, 2>)(to, from, box);
+  } else {
+    transpose_by_squares<T, n, 1>(to, from, box);
   }
 }
 

@@ -48,6 +48,43 @@ void map(Address out, Address a, Address b, Address c, Address d, std::int64_t g
   }
 }
 
+/// fmod(a, b) if the quotient is small enough to be a whole number exactly, and otherwise NaN.
+template <class T>
+AX_INLINE T short_fmod(T a, T b) {
+  constexpr T limit = is_same<T, f32> ? 0x1p23 : 0x1p52;
+  const T divisor = math::fabs(b);
+  const T quotient = math::trunc(math::fabs(a) / divisor);
+  const T rest = math::fma(-quotient, divisor, math::fabs(a));
+  // The quotient may have rounded up.
+  const T corrected = math::copysign(rest + (rest < 0 ? divisor : 0), a);
+  return quotient < limit ? corrected : static_cast<T>(__builtin_nanf(""));
+}
+
+/// The C library's fmod takes a step for each bit of the quotient, so it gets only the long ones.
+template <Op op, class T>
+void map_from_fmod(Address out, Address a, Address b, Address, Address, std::int64_t granules) {
+  constexpr std::int64_t step = granule * bytes_of<T>;
+  for (; granules > 0; --granules, out += step, a += step, b += step) {
+    T rests[granule];
+    int long_ones = 0;
+    for (int i = 0; i < granule; ++i) {
+      rests[i] = short_fmod(read<T>(a, i), read<T>(b, i));
+      long_ones += ops::isnan(rests[i]) ? 1 : 0;
+    }
+    for (int i = 0; long_ones > 0 && i < granule; ++i) {
+      if (ops::isnan(rests[i])) rests[i] = ops::fmod(read<T>(a, i), read<T>(b, i));
+    }
+    AX_INDEPENDENT
+    for (int i = 0; i < granule; ++i) {
+      T result = rests[i];
+      if constexpr (op == Op::remainder) result = ops::remainder_from(result, read<T>(b, i));
+      if constexpr (op == Op::floor_divide)
+        result = ops::floor_divide_from(result, read<T>(a, i), read<T>(b, i));
+      write(out, i, result);
+    }
+  }
+}
+
 template <class T>
 inline constexpr Category category_of = is_bool<T>      ? Category::boolean
                                         : is_integer<T> ? Category::integer
@@ -59,6 +96,9 @@ Map find(DType dtype) {
   return with_type(dtype, []<class T>(T) -> Map {
     if constexpr (op == Op::where) {
       return map<op, Word<sizeof(T)>>;
+    } else if constexpr (is_float<T> &&
+                         (op == Op::fmod || op == Op::remainder || op == Op::floor_divide)) {
+      return map_from_fmod<op, T>;
     } else if constexpr (op != Op::masked_fill && !is_narrow<T> &&
                          info(op).accepts(category_of<T>)) {
       return map<op, T>;

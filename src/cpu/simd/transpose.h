@@ -7,23 +7,21 @@
 
 namespace anystride::cpu::ANYSTRIDE_ISA {
 
-/// The side of a square, in elements.
+/// The side of the largest square, in elements.
 template <class T>
 inline constexpr int side = 16 / sizeof(T);
 
-/// Interleaves the low or high halves of each 16 bytes of `a` and `b`.
-template <class T, int half, class V>
+/// Interleaves the low or high halves of each `n` lanes of `a` and `b`.
+template <class T, int n, int half, class V>
 AX_INLINE V interleave(V a, V b) {
-  constexpr int n = side<T>;
   constexpr int count = sizeof(V) / sizeof(T);
   return shuffle<count>(a, b,
                         [](int i) { return i / n * n + half * n / 2 + i % n / 2 + i % 2 * count; });
 }
 
-/// Turns 1 or 2 squares that are adjacent in the source.
-template <class T, int squares>
+/// Turns 1 or 2 squares of side `n` that are adjacent in the source.
+template <class T, int n, int squares>
 AX_INLINE void turn(Address to, std::int64_t to_pitch, Address from, std::int64_t from_pitch) {
-  constexpr int n = side<T>;
   using V = Vector<T, n * squares>;
   V rows[n];
 #pragma GCC unroll 16
@@ -34,8 +32,8 @@ AX_INLINE void turn(Address to, std::int64_t to_pitch, Address from, std::int64_
     V shuffled[n];
 #pragma GCC unroll 8
     for (int i = 0; i < n / 2; ++i) {
-      shuffled[2 * i] = interleave<T, 0>(rows[i], rows[i + n / 2]);
-      shuffled[2 * i + 1] = interleave<T, 1>(rows[i], rows[i + n / 2]);
+      shuffled[2 * i] = interleave<T, n, 0>(rows[i], rows[i + n / 2]);
+      shuffled[2 * i + 1] = interleave<T, n, 1>(rows[i], rows[i + n / 2]);
     }
 #pragma GCC unroll 16
     for (int i = 0; i < n; ++i) rows[i] = shuffled[i];
@@ -57,15 +55,15 @@ AX_INLINE void cover(std::int64_t extent, Visit visit) {
   }
 }
 
-/// For a box of at least `side * squares` rows and `side` columns.
-template <class T, int squares>
+/// For a box of at least `n * squares` rows and `n` columns.
+template <class T, int n, int squares>
 void transpose_by_squares(Address to, Address from, const Box& box) {
   const auto [planes, rows, columns] = box;
   for (std::int64_t plane = 0; plane < planes.extent; ++plane) {
-    cover<side<T>>(columns.extent, [&](std::int64_t column) {
-      cover<side<T> * squares>(rows.extent, [&](std::int64_t row) {
-        turn<T, squares>(to + row * rows.to + column * bytes_of<T>, rows.to,
-                         from + column * columns.from + row * bytes_of<T>, columns.from);
+    cover<n>(columns.extent, [&](std::int64_t column) {
+      cover<n * squares>(rows.extent, [&](std::int64_t row) {
+        turn<T, n, squares>(to + row * rows.to + column * bytes_of<T>, rows.to,
+                            from + column * columns.from + row * bytes_of<T>, columns.from);
       });
     });
     to += planes.to;

@@ -71,7 +71,7 @@ AX_INLINE T fmod(T a, T b) {
 template <class T>
 AX_INLINE bool truncated_upward([[maybe_unused]] T rest, [[maybe_unused]] T divisor) {
   if constexpr (is_float<T>) {
-    return rest != 0 && (rest < 0) != (divisor < 0);
+    return rest * math::copysign(T{1}, divisor) < 0;
   } else if constexpr (is_signed<T>) {
     return (rest != 0 ? rest ^ divisor : 0) < 0;
   } else {
@@ -79,27 +79,36 @@ AX_INLINE bool truncated_upward([[maybe_unused]] T rest, [[maybe_unused]] T divi
   }
 }
 
-/// Has the sign of `b`.
+/// `rest` is fmod(a, b), here and below.
 template <class T>
-AX_INLINE T remainder(T a, T b) {
-  const T rest = fmod(a, b);
+AX_INLINE T remainder_from(T rest, T b) {
   return truncated_upward(rest, b) ? add(rest, b) : rest;
 }
 
 template <class T>
-AX_INLINE T floor_divide(T a, T b) {
-  const T rest = fmod(a, b);
+AX_INLINE T floor_divide_from(T rest, T a, T b) {
   const T excess = truncated_upward(rest, b) ? 1 : 0;
   if constexpr (is_float<T>) {
     // As in Python. floor(a / b) is wrong where the quotient rounds up to an integer.
-    if (b == 0) return a / b;
+    const T plain = a / b;
     const T quotient = (a - rest) / b - excess;
-    if (quotient == 0) return math::copysign(T{0}, a / b);
     const T floored = math::floor(quotient);
-    return quotient - floored > T{0.5} ? floored + 1 : floored;
+    const T nearest = floored + (quotient - floored > T{0.5} ? T{1} : T{0});
+    return b == 0 ? plain : math::copysign(nearest, plain);
   } else {
     return sub(trunc_divide(a, b), excess);
   }
+}
+
+/// Has the sign of `b`.
+template <class T>
+AX_INLINE T remainder(T a, T b) {
+  return remainder_from(fmod(a, b), b);
+}
+
+template <class T>
+AX_INLINE T floor_divide(T a, T b) {
+  return floor_divide_from(fmod(a, b), a, b);
 }
 
 }  // namespace anystride::kernels::ops
