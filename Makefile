@@ -11,8 +11,9 @@ BUILD ?= build/release
 JOBS ?= $(shell nproc)
 
 BIN := $(abspath $(VENV))/bin
+SITE_PACKAGES = $$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')
 # NVIDIA's wheels keep cuobjdump and nvdisasm in a folder of their own.
-NVIDIA_BIN = $$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/nvidia/cu13/bin
+NVIDIA_BIN = $(SITE_PACKAGES)/nvidia/cu13/bin
 export PATH := $(BIN):$(PATH)
 
 # On a GPU the benchmark needs PyTorch, which brings NVRTC. On a CPU, NumPy is enough.
@@ -24,6 +25,8 @@ CONFIGURE = $(BIN)/cmake -S . -B $(BUILD) -G Ninja -DANYSTRIDE_PYTHON=ON \
 CLANG_TIDY = $(BIN)/clang-tidy -p $(BUILD) --quiet $(addprefix --extra-arg=, -I$(CURDIR)/include \
              -idirafter$(shell $(CXX) -print-file-name=include) -Wno-unknown-warning-option \
              -Wno-ignored-optimization-argument -std=c++20)
+# Nor is the bridge, which is built at run time against the installed PyTorch.
+CLANG_TIDY += --extra-arg=-isystem$(SITE_PACKAGES)/torch/include
 PYTEST_FLAGS = -m "not slow"
 
 # $(call require,PACKAGES) installs the Debian packages that are missing. Elsewhere, bring your own.

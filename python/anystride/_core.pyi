@@ -5,6 +5,7 @@ from typing import Any
 
 OP_TABLE: tuple[tuple[str, int], ...]
 OPEN_END: int
+ENGINE_TABLE: int
 
 DType = enum.Enum(
     "DType",

@@ -112,5 +112,6 @@ NB_MODULE(_core, module) {
   bind_report(module);
   bind_tracing(module);
   bind_dispatcher(module);
+  bind_engine(module);
   bind_system(module);
 }
