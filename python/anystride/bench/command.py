@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console
 from rich.progress import track
@@ -27,8 +28,10 @@ SUITES = {
     "calls": "wall time of small calls",
     "first-call": "time to compile, cold and from the disk cache",
     "shapes": "kernels compiled for 200 random shapes",
+    "models": "PyTorch models, with accelerate() and without",
 }
 _QUICK_CPU_SHARE = 1 / 4
+_CPU_MODEL_SHARE = 1 / 128
 
 
 def _suite(name: str) -> str:
@@ -59,7 +62,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--json", type=Path, metavar="FILE", help="write every figure here too")
 
 
-def _selected(cases: Iterable[Case], options: argparse.Namespace) -> list[Case]:
+def _selected(cases: Iterable[Any], options: argparse.Namespace) -> list[Any]:
     selected = [
         case
         for case in cases
@@ -103,7 +106,18 @@ def _workload(suite: str, options: argparse.Namespace) -> tuple[Machine, Iterabl
     return machine, _cases(suite, machine, options)
 
 
+def _run_torch_suite(suite: str, machine: Machine, options: argparse.Namespace) -> Results:
+    if "compile" not in machine.xp.PEERS:
+        raise ValueError(f"the suite '{suite}' needs PyTorch")
+    from .models import MODELS, models
+
+    scale = options.scale or (1 if machine.device == "cuda" else _CPU_MODEL_SHARE)
+    return models(machine, _selected(MODELS, options), scale)
+
+
 def _run_suite(suite: str, machine: Machine, options: argparse.Namespace) -> Results:
+    if suite == "models":
+        return _run_torch_suite(suite, machine, options)
     if suite == "first-call":
         return first_calls(machine, partial(_workload, suite, options))
     cases = _cases(suite, machine, options)
