@@ -49,7 +49,7 @@ AX_INLINE To float_to_integer(Float x) {
   } else {
     // Both are powers of two or zero, and so exact.
     constexpr Float low = static_cast<Float>(lowest<To>);
-    constexpr Float past_high = 2 * static_cast<Float>(highest<To> / 2 + 1);
+    constexpr Float past_high = 2 * static_cast<Float>((highest<To> >> 1) + 1);
     const Float floored = x < low ? low : x;
     const To value = static_cast<To>(floored < past_high ? floored : 0);
     return x >= past_high ? highest<To> : value;

@@ -97,6 +97,7 @@ class LoopBuilder {
   Loop loop() const {
     Loop loop = loop_;
     std::vector<Layout*> layouts;
+    layouts.reserve(loop.stores.size() + loop.loads.size());
     for (Access& store : loop.stores) layouts.push_back(&store.layout);
     for (Access& load : loop.loads) layouts.push_back(&load.layout);
     coalesce(layouts);

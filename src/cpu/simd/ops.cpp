@@ -18,10 +18,9 @@ namespace {
 template <Op op>
 struct Function;
 
-#define AX_FUNCTION(name, operands, ...)          \
+#define AX_FUNCTION(name, ...)                    \
   template <>                                     \
   struct Function<Op::name> {                     \
-    static constexpr int arity = operands;        \
     template <class... T>                         \
     static AX_INLINE auto apply(T... arguments) { \
       return ops::name(arguments...);             \
@@ -33,14 +32,15 @@ ANYSTRIDE_OPS(AX_FUNCTION)
 template <Op op, class T>
 void map(Address out, Address a, Address b, Address c, Address d, std::int64_t granules) {
   using F = Function<op>;
+  constexpr int arity = info(op).arity;
   using First = Conditional<op == Op::where, bool, T>;
   AX_EACH_ELEMENT(i, granules) {
     const auto first = read<First>(a, i);
-    if constexpr (F::arity == 1) {
+    if constexpr (arity == 1) {
       write(out, i, F::apply(first));
-    } else if constexpr (F::arity == 2) {
+    } else if constexpr (arity == 2) {
       write(out, i, F::apply(first, read<T>(b, i)));
-    } else if constexpr (F::arity == 3) {
+    } else if constexpr (arity == 3) {
       write(out, i, F::apply(first, read<T>(b, i), read<T>(c, i)));
     } else {
       write(out, i, F::apply(first, read<T>(b, i), read<T>(c, i), read<T>(d, i)));

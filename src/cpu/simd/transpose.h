@@ -58,7 +58,9 @@ AX_INLINE void cover(std::int64_t extent, Visit visit) {
 /// For a box of at least `n * squares` rows and `n` columns.
 template <class T, int n, int squares>
 void transpose_by_squares(Address to, Address from, const Box& box) {
-  const auto [planes, rows, columns] = box;
+  const BoxAxis planes = box.planes;
+  const BoxAxis rows = box.rows;
+  const BoxAxis columns = box.columns;
   for (std::int64_t plane = 0; plane < planes.extent; ++plane) {
     cover<n>(columns.extent, [&](std::int64_t column) {
       cover<n * squares>(rows.extent, [&](std::int64_t row) {
