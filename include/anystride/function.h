@@ -26,6 +26,8 @@ struct ArrayInfo {
   /// Set if the array is a view of this argument, `byte_offset` from its `data`.
   std::optional<int> argument;
   std::int64_t byte_offset = 0;
+  /// Set if the array is a view of this new result instead.
+  std::optional<int> result{};
 };
 
 /// What a call would run.
@@ -60,7 +62,7 @@ class Call {
 
   /// Launches without checking layouts again. `arguments` must be those given to `prepare`.
   /// `results` has an address for each result: those of the outputs given to `prepare`, or else
-  /// of new 16-byte aligned memory laid out as `results()` says (null for a view of an argument).
+  /// of new 16-byte aligned memory laid out as `results()` says (null for a view).
   void run(std::span<const Argument> arguments, std::span<void* const> results,
            Stream stream) const;
 

@@ -5,6 +5,8 @@ import sys
 from types import FrameType
 from typing import NoReturn
 
+from ._core import note_refusal
+
 _LIBRARIES = ("anystride._", "torch.", "numpy.", "cupy.", "cupyx.")
 
 
@@ -26,10 +28,12 @@ def _user_line() -> str:
 
 
 def refuse(message: str) -> NoReturn:
-    raise FusionError(message + _user_line())
+    message += _user_line()
+    note_refusal(message)
+    raise FusionError(message)
 
 
-def refuse_op(name: str, reason: str = "it is not an elementwise op or a view") -> NoReturn:
+def refuse_op(name: str, reason: str = "it is not among the pointwise ops and views") -> NoReturn:
     refuse(
         f"{name}: cannot be fused, because {reason}. Split the function here: compute this "
         "outside ax.fuse, and pass its result as an argument."

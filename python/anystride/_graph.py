@@ -79,9 +79,11 @@ def write_out(out: Any, result: Any) -> Any:
 
 def integers(values: Any) -> Sequence[int]:
     """One integer or a sequence of them, or else a `*args` that holds either."""
+    if _core.kind_of(values) == Kind.numpy:
+        values = values.tolist()
     if not isinstance(values, tuple | list | range):
         return (values,)
-    return values[0] if len(values) == 1 and isinstance(values[0], tuple | list) else values
+    return integers(values[0]) if len(values) == 1 else values
 
 
 def is_floating(x: Array) -> bool:

@@ -19,6 +19,7 @@ from ._bytecode import Path, Step, attributes_of, summarise
 from ._core import Check, Fetch
 from ._kinds import is_singleton, loaded
 from ._probe import ProbeBuilder, Unguardable, is_container
+from ._reach import Reach
 from ._trusted import is_trusted
 
 _MISSING = object()
@@ -289,11 +290,13 @@ def _methods_of_tuple(value: tuple[Any, ...]) -> list[Any]:
     return [getattr(m, "fget", m) for key, m in members if not key.startswith("_")]
 
 
-def inspect_call(given: list[Any], keywords: tuple[str, ...]) -> tuple[list[Any], str]:
-    """The steps of a probe, and the reason to retrace on each call if there is one.
+def inspect_call(given: list[Any], keywords: tuple[str, ...]) -> tuple[list[Any], str, bool]:
+    """The steps of a probe, any reason to retrace on each call, and whether the code uses `is`.
 
     `given` is the function, then its positional arguments, then those named by `keywords`.
     """
+    reach = Reach(given)
+    reach.check_type_tests()
     probe = ProbeBuilder(given)
     first_keyword = len(given) - len(keywords)
     named = dict(zip(keywords, range(first_keyword, len(given))))
@@ -302,5 +305,6 @@ def inspect_call(given: list[Any], keywords: tuple[str, ...]) -> tuple[list[Any]
         inspection.call(0, range(1, first_keyword), named)
         inspection.finish()
     except Unguardable as reason:
-        return [(Fetch.given, 0, None, Check.type, type(x)) for x in given], f"it {reason}"
-    return probe.steps, ""
+        steps = [(Fetch.given, 0, None, Check.type, type(x)) for x in given]
+        return steps, f"it {reason}", reach.tests_identity
+    return probe.steps, "", reach.tests_identity

@@ -72,7 +72,10 @@ def nan_to_num(input: Array, nan: Any = None, posinf: Any = None, neginf: Any = 
         return convert(input, copy=True)
     largest = _core.adapter_for().largest(_core.dtype_of(input))
     given = zip((nan, posinf, neginf), (0.0, largest, -largest))
-    return op.nan_to_num(input, *(default if x is None else x for x, default in given))
+    result = op.nan_to_num(input, *(default if x is None else x for x, default in given))
+    # NumPy's scalars take part in promotion.
+    dtype = _core.dtype_of(input)
+    return result if _core.dtype_of(result) == dtype else convert(result, dtype)
 
 
 @_define
@@ -126,6 +129,9 @@ FUNCTIONS.update(
     deg2rad=lambda input: op.mul(op.copysign(input, input), math.pi / 180),
     rad2deg=lambda input: op.mul(op.copysign(input, input), 180 / math.pi),
 )
+
+for _name, _function in FUNCTIONS.items():
+    _function.__qualname__ = _name  # For Python's errors about arguments.
 
 ALIASES = {
     "absolute": "abs",

@@ -51,6 +51,7 @@ def _make_operators() -> dict[str, Callable[..., Any]]:
         "__invert__": lambda self: op.bitwise_not(self),
         "__getitem__": _indexing.getitem,
         "__setitem__": _indexing.setitem,
+        "__divmod__": lambda self, other: (op.floor_divide(self, other), op.remainder(self, other)),
         "__len__": lambda self: _views.extent(self, 0),
         "__bool__": _needing_values("a branch on an array"),
     }
@@ -83,7 +84,10 @@ class ArrayProxy(_core.Proxy):
         if not is_type_test(caller.f_code, caller.f_lasti):
             return type(self)
         array = _core.peek(self)
-        return self.array_type if array is None else type(array)
+        return self._computed_type() if array is None else type(array)
+
+    def _computed_type(self) -> type:
+        return self.array_type
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
@@ -100,7 +104,7 @@ class ArrayProxy(_core.Proxy):
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
         refuse_op(
             "conversion to a NumPy array",
-            "asarray and its like cannot be traced (astype, copy and ax.contiguous can)",
+            "NumPy does not let this call be traced (astype and numpy.asarray can be)",
         )
 
     def __repr__(self) -> str:

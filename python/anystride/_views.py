@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from ._core import OPEN_END, NodeKind, add_node, rank_of, shape_of
+from ._core import OPEN_END, NodeKind, add_node, rank_of, shape_of, trust_halves
 from ._errors import refuse_op
 from ._graph import Array, integers
 from ._numbers import is_number
@@ -31,6 +31,8 @@ def transpose(input: Array, dim0: int, dim1: int) -> Array:
 
 def movedim(input: Array, source: Any, destination: Any) -> Array:
     axes = range(rank_of(input))
+    if not axes:
+        return input
     pairs = zip(integers(destination), integers(source), strict=True)
     moves = sorted((axes[to], axes[origin]) for to, origin in pairs)
     order = [axis for axis in axes if all(axis != origin for _, origin in moves)]
@@ -87,9 +89,8 @@ def chunk(input: Array, chunks: int, dim: int = 0) -> tuple[Array, ...]:
     if chunks <= 0:
         raise ValueError(f"chunk: cannot cut an axis into {chunks}")
     count = chunks
-    # A short axis gives fewer chunks. Halves are taken on trust, so that their trace fits any
-    # shape; the core refuses the second half of an axis of 1.
-    if chunks > 2 and (size := extent(input, dim)) > 0:
+    # A short axis gives fewer chunks.
+    if not (chunks == 2 and trust_halves(input, int(dim))) and (size := extent(input, dim)) > 0:
         count = len(range(0, size, -(-size // chunks)))
     return tuple(add_node(NodeKind.chunk, (input,), (dim, chunks, i)) for i in range(count))
 
@@ -126,6 +127,20 @@ def cat(tensors: Sequence[Array], dim: int = 0) -> Array:
 
 def stack(tensors: Sequence[Array], dim: int = 0) -> Array:
     return cat([unsqueeze(tensor, dim) for tensor in tensors], dim)
+
+
+def at_least(rank: int, input: Array) -> Array:
+    """`atleast_1d`, `atleast_2d` and `atleast_3d`, on which PyTorch and NumPy agree."""
+    for axis in (0, 0, -1)[rank_of(input) : rank]:
+        input = unsqueeze(input, axis)
+    return input
+
+
+STACKS = {
+    "hstack": lambda parts: cat([at_least(1, x) for x in parts], int(rank_of(parts[0]) > 1)),
+    "vstack": lambda parts: cat([at_least(2, x) for x in parts], 0),
+    "dstack": lambda parts: cat([at_least(3, x) for x in parts], 2),
+}
 
 
 def flip(input: Array, *axes: Any, dims: Any = None) -> Array:

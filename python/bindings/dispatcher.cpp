@@ -97,14 +97,31 @@ nb::object call_inline(const Invocation& invocation) {
   return from_package("_graph", "write_out")(invocation.out, result);
 }
 
+template <class Use>
+nb::object with_recording(const Dispatcher& dispatcher, Invocation& invocation, Use use) {
+  Frame& frame = invocation.frame;
+  const std::size_t given = frame.slots.size();
+  const auto recording = dispatcher.cache->resolve(frame, invocation.signature);
+  try {
+    return use(*recording);
+  } catch (const std::invalid_argument&) {
+    // The axis may have had no second half. Nothing was written, and the function is pure.
+    if (!recording->trusts_halves) throw;
+  }
+  frame.slots.resize(given);
+  frame.may_trust_halves = false;
+  return use(*dispatcher.cache->resolve(frame, invocation.signature));
+}
+
 PyObject* vectorcall(PyObject* self, PyObject* const* arguments, std::size_t count,
                      PyObject* keywords) {
   return guarded([&] {
     const Dispatcher& dispatcher = Dispatcher::of(self);
     Invocation invocation(dispatcher, arguments, PyVectorcall_NARGS(count), keywords);
     if (Trace::active() != nullptr) return call_inline(invocation);
-    const auto recording = dispatcher.cache->resolve(invocation.frame, invocation.signature);
-    return run(*recording, invocation.frame, invocation.out);
+    return with_recording(dispatcher, invocation, [&](const Recording& recording) {
+      return run(recording, invocation.frame, invocation.out);
+    });
   });
 }
 
@@ -115,10 +132,11 @@ PyObject* explain_call(PyObject* self, PyObject* const* arguments, Py_ssize_t co
     if (count == 0) throw nb::type_error("expected an architecture");
     const Dispatcher& dispatcher = Dispatcher::of(self);
     Invocation invocation(dispatcher, arguments + 1, count - 1, keywords);
-    const auto recording = dispatcher.cache->resolve(invocation.frame, invocation.signature);
     const nb::str arch(nb::handle{arguments[0]});
-    return nb::make_tuple(explain(*recording, invocation.frame, invocation.out, arch.c_str()),
-                          recording->retrace_reason.c_str());
+    return with_recording(dispatcher, invocation, [&](const Recording& recording) -> nb::object {
+      return nb::make_tuple(explain(recording, invocation.frame, invocation.out, arch.c_str()),
+                            recording.retrace_reason.c_str());
+    });
   });
 }
 

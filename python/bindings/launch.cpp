@@ -64,6 +64,7 @@ nb::object new_result(const Recording& recording, const Frame& frame, const Call
                       void*& data) {
   const Arrays& arrays = arrays_of(recording.library);
   const ArrayInfo& info = call.results()[index];
+  if (info.result) return {};
   if (!info.argument) return arrays.allocate(info, call.device(), data);
 
   const nb::object& source = frame.slots[recording.operands[*info.argument].slot];
@@ -72,6 +73,22 @@ nb::object new_result(const Recording& recording, const Frame& frame, const Call
                      info.shape == view.shape && info.byte_strides == view.byte_strides;
   return whole && !recording.operands[*info.argument].detached ? source
                                                                : arrays.alias(source, info);
+}
+
+/// Makes the results that are views of others, and NumPy's scalars, which copy their values.
+void finish_new_results(const Recording& recording, const Call& call,
+                        std::vector<nb::object>& results) {
+  const Graph& graph = recording.function->graph();
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const ArrayInfo& info = call.results()[i];
+    if (info.result) results[i] = arrays_of(recording.library).alias(results[*info.result], info);
+  }
+  if (recording.library != Library::numpy) return;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    if (call.results()[i].shape.empty() && graph.nodes[graph.results[i]].kind == NodeKind::op) {
+      results[i] = checked(PyObject_GetItem(results[i].ptr(), nb::tuple().ptr()));
+    }
+  }
 }
 
 std::vector<nb::object> launch(const Recording& recording, const Frame& frame,
@@ -108,6 +125,8 @@ std::vector<nb::object> launch(const Recording& recording, const Frame& frame,
     running.emplace();
   }
   call.run(frame.arguments(), addresses, stream);
+  running.reset();
+  if (destinations.arrays.empty()) finish_new_results(recording, call, results);
   return results;
 }
 

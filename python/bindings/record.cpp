@@ -48,6 +48,12 @@ class Wrapper {
     return wrap_container(object, slot, depth, in_mutable);
   }
 
+  nb::list arrays() const {
+    nb::list arrays;
+    for (const auto& [array, proxy] : arrays_) arrays.append(array);
+    return arrays;
+  }
+
   /// The function saw copies of some lists and dicts, so changes to them would be lost.
   void check_copies_unchanged() const {
     for (const auto& [copy, items] : copies_) {
@@ -99,18 +105,19 @@ class Wrapper {
 /// Keeps `anystride._torch.mode` on PyTorch's stack, to see work on tensors that are not proxies.
 class FunctionMode {
  public:
-  explicit FunctionMode(std::optional<Library> library) {
+  FunctionMode(std::optional<Library> library, Frame& frame) {
     if (library ? *library != Library::torch : !torch_is_loaded()) return;
     if (!pop_.is_valid()) {
       const nb::handle adapter = arrays_of(Library::torch).adapter();
       push_ = immortal(adapter.attr("push_mode"));
       pop_ = immortal(adapter.attr("pop_mode"));
     }
+    // The settings are those of the call, whatever the function switches on or off inside.
+    frame.torch_settings();
     call(push_);
     pushed_ = true;
   }
   FunctionMode(const FunctionMode&) = delete;
-  bool is_pushed() const { return pushed_; }
   ~FunctionMode() {
     if (pushed_) call_in_destructor(pop_);
   }
@@ -150,14 +157,23 @@ Output call_on_proxies(Trace& trace, Frame& frame, const Signature& signature,
     const int slot = static_cast<int>(i) + 1;
     PyTuple_SET_ITEM(arguments.ptr(), i, wrapper.wrap(frame.slots[slot], slot).release().ptr());
   }
-  // The settings are those of the call, whatever the function switches on or off inside.
-  const FunctionMode mode(trace.library());
-  if (mode.is_pushed()) frame.torch_settings();
+  const FunctionMode mode(trace.library(), frame);
+
+  nb::object function = frame.slots[0];
+  if (trace.library().value_or(Library::torch) != Library::torch) {
+    function =
+        nb::module_::import_("functools")
+            .attr("partial")(from_package("_numpy.tracing", "run"), function, wrapper.arrays());
+  }
 
   const Trace::Activation activation(&trace);
   const nb::object returned =
-      checked(PyObject_Vectorcall(frame.slots[0].ptr(), PySequence_Fast_ITEMS(arguments.ptr()),
+      checked(PyObject_Vectorcall(function.ptr(), PySequence_Fast_ITEMS(arguments.ptr()),
                                   signature.positional, signature.keywords.ptr()));
+  if (!trace.refusal.empty()) {
+    PyErr_SetString(from_package("_errors", "FusionError").ptr(), trace.refusal.c_str());
+    throw nb::python_error();
+  }
   wrapper.check_copies_unchanged();
   return output_for(returned, trace);
 }
@@ -165,14 +181,7 @@ Output call_on_proxies(Trace& trace, Frame& frame, const Signature& signature,
 Recording record_once(Frame& frame, const Signature& signature, const Probe* probe,
                       const Options& options, bool proxy_numbers) {
   const auto trace = std::make_shared<Trace>(frame, probe, options);
-  Output output;
-  try {
-    output = call_on_proxies(*trace, frame, signature, proxy_numbers ? probe : nullptr);
-  } catch (...) {
-    trace->unlock_arrays();
-    throw;
-  }
-  trace->unlock_arrays();
+  Output output = call_on_proxies(*trace, frame, signature, proxy_numbers ? probe : nullptr);
 
   // Each proxy shares the trace. One that only a dead cycle holds has not escaped.
   if (trace.use_count() > 1) PyGC_Collect();

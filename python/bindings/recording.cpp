@@ -43,6 +43,7 @@ bool Frame::replay(const Computation& computation) {
 }
 
 bool Frame::satisfies(const Recording& recording, const Probe& probe) {
+  if (recording.trusts_halves && !may_trust_halves) return false;
   slots.resize(probe.steps().size());
   if (!probe.has_aliases(slots, recording.aliases)) return false;
   if (recording.settings && *recording.settings != torch_settings()) return false;

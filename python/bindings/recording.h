@@ -52,6 +52,7 @@ struct Recording {
   Library library{};
   std::vector<Operand> operands;
   Output output;
+  bool trusts_halves = false;  ///< It takes two chunks of an axis whose extent it does not guard.
 
   /// Why the recording holds for its own call only. If this is empty, the rest are its guards.
   std::string retrace_reason;
@@ -66,6 +67,8 @@ struct Recording {
 class Frame {
  public:
   Slots slots;
+  bool tests_identity = true;  ///< The function may ask whether two arrays are one object.
+  bool may_trust_halves = true;
 
   /// Whether the recording holds for the probed `slots`. If so, they and `arguments` are complete.
   bool satisfies(const Recording& recording, const Probe& probe);

@@ -125,6 +125,7 @@ class TorchArrays final : public Arrays {
     if (is_true(call(is_jit_tracing_)) || nb::cast<int>(call(dispatch_mode_count_)) != 0) {
       adapter().attr("refuse_observer")();
     }
+    if (nb::cast<int>(call(function_mode_count_)) != 0) call(check_function_modes_);
     if (!shortcuts_ || shortcuts_->default_dtype() != default_scalar_type_) {
       default_float_ = nb::cast<DType>(call(default_float_code_));
       if (shortcuts_) default_scalar_type_ = shortcuts_->default_dtype();
@@ -177,7 +178,7 @@ class TorchArrays final : public Arrays {
   }
 
   const dlpack::ExchangeTable& table_ = exchange_table(hook("EXCHANGE_TABLE"));
-  std::optional<TorchShortcuts> shortcuts_ = TorchShortcuts::find(hook("sample_tensor")());
+  std::optional<TorchShortcuts> shortcuts_ = TorchShortcuts::find(hook("sample_tensors")());
   nb::object tensor_type_ = hook("ARRAY_TYPE");
   nb::object parameter_type_ = hook("PARAMETER_TYPE");
   nb::object forward_ad_ = hook("FORWARD_AD_GLOBALS");
@@ -192,6 +193,8 @@ class TorchArrays final : public Arrays {
   nb::object in_inference_mode_ = hook("in_inference_mode");
   nb::object is_jit_tracing_ = hook("is_jit_tracing");
   nb::object dispatch_mode_count_ = hook("dispatch_mode_count");
+  nb::object function_mode_count_ = hook("function_mode_count");
+  nb::object check_function_modes_ = hook("check_function_modes");
   nb::object increment_version_ = hook("increment_version");
   nb::handle level_name_ = interned("_current_level");
   mutable int default_scalar_type_ = -1;

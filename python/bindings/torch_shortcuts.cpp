@@ -2,11 +2,33 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
+
 namespace anystride::python {
 
-std::optional<TorchShortcuts> TorchShortcuts::find(nb::handle sample) {
-  const nb::object address = nb::getattr(sample, "_cdata", nb::int_(0));
-  if (PyLong_AsVoidPtr(address.ptr()) != implementation_of(sample)) return std::nullopt;
+namespace {
+
+bool is_laid_out(nb::handle sample) {
+  const nb::object address = nb::getattr(sample, "_cdata", nb::none());
+  return PyLong_Check(address.ptr()) &&
+         PyLong_AsVoidPtr(address.ptr()) == TorchShortcuts::implementation_of(sample);
+}
+
+bool agrees(const TorchShortcuts& shortcuts, nb::handle sample) {
+  const void* const tensor = TorchShortcuts::tensor_of(sample);
+  return shortcuts.is_neg(tensor) == is_true(sample.attr("is_neg")()) &&
+         shortcuts.is_conj(tensor) == is_true(sample.attr("is_conj")()) &&
+         shortcuts.is_inference(tensor) == is_true(sample.attr("is_inference")()) &&
+         shortcuts.requires_grad(TorchShortcuts::implementation_of(sample)) ==
+             is_true(sample.attr("requires_grad"));
+}
+
+}  // namespace
+
+std::optional<TorchShortcuts> TorchShortcuts::find(nb::handle samples) {
+  if (nb::len(samples) == 0 || !std::all_of(samples.begin(), samples.end(), is_laid_out)) {
+    return std::nullopt;
+  }
   void* const library = dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD);
   if (library == nullptr) return std::nullopt;
 
@@ -20,7 +42,9 @@ std::optional<TorchShortcuts> TorchShortcuts::find(nb::handle sample) {
       load(found.is_inference, "_ZN2at6native12is_inferenceERKNS_6TensorE") &&
       load(found.requires_grad, "_ZNK3c1010TensorImpl13requires_gradEv") &&
       load(found.grad_enabled, "_ZN3c108GradMode10is_enabledEv") &&
-      load(found.default_dtype, "_ZN3c1031get_default_dtype_as_scalartypeEv")) {
+      load(found.default_dtype, "_ZN3c1031get_default_dtype_as_scalartypeEv") &&
+      std::all_of(samples.begin(), samples.end(),
+                  [&](nb::handle sample) { return agrees(found, sample); })) {
     return found;
   }
   return std::nullopt;

@@ -26,8 +26,9 @@ struct TorchShortcuts {
     return *static_cast<const void* const*>(tensor_of(object));
   }
 
-  /// Absent unless the functions are found, and `sample` is laid out as above.
-  static std::optional<TorchShortcuts> find(nb::handle sample);
+  /// Absent unless the tensors in `samples` are laid out as above, and the functions are found and
+  /// say of each what Python does.
+  static std::optional<TorchShortcuts> find(nb::handle samples);
 };
 
 }  // namespace anystride::python

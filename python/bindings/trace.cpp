@@ -12,6 +12,8 @@ constexpr const char* outlived =
     "this value belongs to another call of a fused function, or to another thread; return it from "
     "that function instead of keeping it";
 
+constexpr std::string_view returning = "return";
+
 constexpr std::array library_names = {"PyTorch", "NumPy", "CuPy"};
 
 /// Whether a dtype or a rank may follow from the extents of the operands.
@@ -124,23 +126,53 @@ int Trace::node_of(nb::handle object, std::string_view use) {
     throw nb::type_error(message.c_str());
   }
 
+  if (kind != Kind::torch && proxy == nullptr && use != returning) {
+    return operand_nodes_[array_operand(from_package("_numpy.tracing", "snapshot")(value), kind)];
+  }
   const int position = array_operand(value, kind);
   Operand& operand = recording_.operands[position];
   if (proxy != nullptr && proxy->detached) {
     operand.detached = true;
   } else if (kind == Kind::torch && !operand.differentiated) {
     operand.differentiated = arrays_of(Library::torch).grad_enabled();
-  } else if (kind == Kind::numpy && proxy == nullptr) {
-    // NumPy would run a later write to a captured array at once, ahead of this read.
-    locked_.push_back(arrays_of(Library::numpy).adapter().attr("lock")(value));
   }
   return operand_nodes_[position];
 }
 
-void Trace::unlock_arrays() {
-  for (const nb::object& arrays : std::exchange(locked_, {})) {
-    arrays_of(Library::numpy).adapter().attr("unlock")(arrays);
+bool Trace::is_written(nb::handle array) {
+  return std::ranges::any_of(graph_.nodes, [&](const Node& node) {
+    if (node.kind != NodeKind::assign) return false;
+    const std::optional<int> position = describe_node(node.inputs.at(0), Detail::strides).argument;
+    return position && frame_.slots[recording_.operands[*position].slot].is(array);
+  });
+}
+
+bool Trace::trust_halves(nb::handle array, std::int64_t axis) {
+  if (probe_ == nullptr || !frame_.may_trust_halves) return false;
+  const Dims shape = describe(array, Detail::none).shape;
+  if (axis < 0) axis += shape.size();
+  if (axis < 0 || axis >= shape.size() || shape[axis] == 1) return false;
+  recording_.trusts_halves = true;
+  return true;
+}
+
+bool Trace::is_op_result(nb::handle array) const {
+  const Proxy* const proxy = own_proxy(array);
+  return proxy != nullptr && proxy->node >= 0 && graph_.nodes[proxy->node].kind == NodeKind::op;
+}
+
+nb::object Trace::keep_identity(nb::handle array, nb::object converted) {
+  if (!frame_.tests_identity) return converted;
+  const ArrayInfo before = describe(array, Detail::strides);
+  const ArrayInfo after = describe(converted, Detail::strides);
+  if (before.dtype != after.dtype || before.byte_strides != after.byte_strides ||
+      (*library_ == Library::numpy && before.shape.empty() && is_op_result(array))) {
+    return converted;
   }
+  // A cast to a computed array's own dtype still rounds.
+  Proxy* const proxy = Proxy::of(array);
+  if (proxy != nullptr && proxy->node >= 0) proxy->node = Proxy::of(converted)->node;
+  return nb::borrow(array);
 }
 
 Library Trace::required_library() const {
@@ -249,7 +281,7 @@ nb::object Trace::force(int slot) {
 }
 
 int Trace::add_result(nb::handle array) {
-  const int node = node_of(array, "return");
+  const int node = node_of(array, returning);
   const auto found = std::ranges::find(graph_.results, node);
   const auto index = static_cast<int>(found - graph_.results.begin());
   if (found == graph_.results.end()) graph_.results.push_back(node);

@@ -98,8 +98,20 @@ class Trace : public std::enable_shared_from_this<Trace> {
   /// Guards the numbers that were read from state, and hands over the recording.
   Recording finish(Output output);
 
-  /// Gives captured NumPy arrays back their write access.
-  void unlock_arrays();
+  /// Whether the graph writes to an array that the function was given.
+  bool is_written(nb::handle array);
+
+  /// Whether an axis may be taken to have two halves, so that the recording fits any shape.
+  bool trust_halves(nb::handle array, std::int64_t axis);
+
+  /// Whether the array is the direct result of an op. NumPy makes a scalar of a 0-d one.
+  bool is_op_result(nb::handle array) const;
+
+  /// `array` itself, if the function could tell and `converted` changes nothing. Else `converted`.
+  nb::object keep_identity(nb::handle array, nb::object converted);
+
+  /// The first refusal. It stands even if the function catches it, since eager code raises none.
+  std::string refusal;
 
  private:
   const Proxy* own_proxy(nb::handle object) const;
@@ -119,7 +131,6 @@ class Trace : public std::enable_shared_from_this<Trace> {
   Recording recording_;
   std::vector<int> operand_nodes_;
   std::vector<int> proxied_slots_;
-  std::vector<nb::object> locked_;
   std::optional<Inspector> inspector_;
   bool has_copies_for_views_ = false;
 };

@@ -28,7 +28,8 @@ class TraceCache {
     Signature signature;
     Probe probe;
     std::string retrace_reason;  ///< Set if the probe cannot cover all that the function does.
-    std::vector<std::shared_ptr<const Recording>> recordings;
+    bool tests_identity = false;
+    std::vector<std::shared_ptr<const Recording>> recordings{};
   };
 
   std::shared_ptr<Specialization> find(Frame& frame, const Signature& signature);

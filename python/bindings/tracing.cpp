@@ -43,7 +43,9 @@ nb::object add_node(NodeKind kind, const nb::tuple& inputs, nb::handle integers,
     }
   }
   node.inputs = nodes_of(trace, inputs, "operand");
-  return trace.add(std::move(node));
+  const bool may_be_input = kind == NodeKind::convert && node.integers.at(0) == 0;
+  nb::object result = trace.add(std::move(node));
+  return may_be_input ? trace.keep_identity(inputs[0], std::move(result)) : result;
 }
 
 nb::object detach(nb::handle array) {
@@ -118,6 +120,15 @@ void bind_tracing(nb::module_& module) {
   module.def("adapter_for", &adapter_for);
   module.def("may_copy_for_view",
              [](nb::handle array) { return Trace::current().may_copy_for_view(array); });
+  module.def("is_written", [](nb::handle array) { return Trace::current().is_written(array); });
+  module.def("is_op_result", [](nb::handle array) { return Trace::current().is_op_result(array); });
+  module.def("trust_halves", [](nb::handle array, std::int64_t axis) {
+    return Trace::current().trust_halves(array, axis);
+  });
+  module.def("note_refusal", [](const char* message) {
+    Trace* const trace = Trace::active();
+    if (trace != nullptr && trace->refusal.empty()) trace->refusal = message;
+  });
   module.def("device_of", &device_of);
   module.def("can_run_on", &can_run_on);
   module.def("dtype_of", [](nb::handle array) { return describe(array, Detail::type).dtype; });

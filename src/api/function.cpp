@@ -71,7 +71,9 @@ void Function::operator()(std::span<const Argument> arguments, std::span<const V
   for (const View& output : outputs) addresses.push_back(output.data);
   if (outputs.empty()) {
     for (const ArrayInfo& result : call.results()) {
-      if (!result.argument) refuse("fuse: result ", addresses.size(), " was given no output");
+      if (!result.argument && !result.result) {
+        refuse("fuse: result ", addresses.size(), " was given no output");
+      }
       addresses.push_back(nullptr);
     }
   }

@@ -142,8 +142,9 @@ Array Evaluation::evaluate(const Node& node, std::span<const Argument> arguments
       break;
   }
   if (inputs[0].is_scalar) refuse("takes an array, not a scalar");
-  if (node.kind == NodeKind::bitcast)
+  if (node.kind == NodeKind::bitcast) {
     return bitcast(inputs[0], node.dtype.value_or(inputs[0].dtype));
+  }
   if (node.kind < NodeKind::cat) return view_of(heap_, node, inputs[0]);
   return rearrange(heap_, node, inputs, options_);
 }
@@ -240,6 +241,27 @@ void Evaluation::assign(const Array& target, Array value, bool any_category) {
   heap_.copy(target, value);
 }
 
+/// The result that result `index` is a view of: the largest dense one that holds all its bytes.
+std::optional<int> Evaluation::base_among(std::span<const int> results, int index) const {
+  const Array& view = arrays_.at(results[index]);
+  if (view.is_scalar || element_count(view.shape()) == 0) return std::nullopt;
+  const auto bytes = span_of(view.layout, size_of(view.dtype));
+  std::optional<int> base;
+  std::int64_t largest = 0;
+  for (int other = 0; other < std::ssize(results); ++other) {
+    const Array& array = arrays_.at(results[other]);
+    if (array.buffer != view.buffer) continue;
+    const int size = size_of(array.dtype);
+    const auto span = span_of(array.layout, size);
+    if (span.size() > largest && span.begin <= bytes.begin && bytes.end <= span.end &&
+        is_dense(array.layout, axes_by_stride(array.layout.strides), size)) {
+      base = other;
+      largest = span.size();
+    }
+  }
+  return base == index ? std::nullopt : base;
+}
+
 std::vector<ArrayInfo> Evaluation::deliver(const Graph& graph, std::span<const Argument> arguments,
                                            std::span<const View> outputs) {
   if (!outputs.empty() && outputs.size() != graph.results.size()) {
@@ -253,6 +275,13 @@ std::vector<ArrayInfo> Evaluation::deliver(const Graph& graph, std::span<const A
     const Array& result = arrays_.at(node);
     if (outputs.empty() && result.argument) {
       infos.push_back(describe(node));
+      continue;
+    }
+    if (const auto base =
+            outputs.empty() ? base_among(graph.results, static_cast<int>(index)) : std::nullopt) {
+      infos.push_back(describe(node));
+      infos.back().result = base;
+      infos.back().byte_offset = result.layout.offset - arrays_[graph.results[*base]].layout.offset;
       continue;
     }
     View output;

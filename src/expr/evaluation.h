@@ -44,6 +44,7 @@ class Evaluation {
   void check_writable(const Array& target, std::span<const Argument> arguments);
   DType dtype_of(const Array& array) const;
   Placement placement(int position) const;
+  std::optional<int> base_among(std::span<const int> results, int index) const;
 
   Options options_;
   std::span<const Placement> placements_;

@@ -114,7 +114,7 @@ OpTypes types_of(Op op, std::span<const TieredType> operands, const Options& opt
     if (options.library != Library::torch && !negates) common = DType::int8;
     if (options.library == Library::torch && op == Op::square) common = DType::int64;
   }
-  if (!info(op).accepts(category(common))) refuse(info(op).name, ": not defined for ", common);
+  if (!info(op).accepts(category(common))) refuse("not defined for ", common);
   if (typing == Typing::compare) return {common, DType::boolean};
   return {common, typing == Typing::real ? real_of(common) : common};
 }

@@ -91,7 +91,7 @@ Array pad(Heap& heap, const Array& x, const Array& value, Integers pads, Library
     starts[axis] = pads[pair] - before;
     shape[axis] = checked_add(checked_add(shape[axis], pads[pair]), pads[pair + 1]);
   }
-  const Array result = heap.allocate(x.dtype, shape, joined_order({&x, 1}, library));
+  const Array result = heap.allocate(x.dtype, shape, padded_order(x, library));
   Array interior = result;
   for (int axis = 0; axis < x.rank(); ++axis) {
     interior = part_of(interior, axis, starts[axis], kept.shape()[axis]);

@@ -113,6 +113,12 @@ Dims copy_order(const Array& array, Order order, Library library) {
   return axes_by_stride(array.layout.strides);
 }
 
+Dims padded_order(const Array& array, Library library) {
+  if (library == Library::torch) return joined_order({&array, 1}, library);
+  const bool by_column = is_dense(array, Order::column_major) && !is_dense(array, Order::row_major);
+  return named_order(by_column ? Order::column_major : Order::row_major, array.rank());
+}
+
 Dims joined_order(std::span<const Array> parts, Library library) {
   if (library == Library::numpy) {
     std::vector<Layout> layouts;

@@ -22,4 +22,6 @@ Dims joined_order(std::span<const Array> parts, Library library);
 /// Any order but `keep`, which gives row-major.
 Dims named_order(Order order, int rank);
 
+Dims padded_order(const Array& array, Library library);
+
 }  // namespace anystride

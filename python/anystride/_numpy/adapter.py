@@ -37,24 +37,3 @@ def alias(
         "strides": byte_strides,
     }
     return np.asarray(SimpleNamespace(__array_interface__=interface, base=array)).view(dtype)
-
-
-def lock(array: Any) -> list[np.ndarray]:
-    """Makes the array and those that it is a view of read-only. Gives the ones that were not."""
-    locked = []
-    while isinstance(array, np.ndarray):
-        # NumPy cannot always make a view of foreign memory writable again.
-        if array.flags.writeable and _owner(array).flags.owndata:
-            array.flags.writeable = False
-            locked.append(array)
-        array = array.base
-    return locked
-
-
-def _owner(array: np.ndarray) -> np.ndarray:
-    return _owner(array.base) if isinstance(array.base, np.ndarray) else array
-
-
-def unlock(locked: list[np.ndarray]) -> None:
-    for array in reversed(locked):
-        array.flags.writeable = True

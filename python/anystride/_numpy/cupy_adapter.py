@@ -25,7 +25,7 @@ class CupyProxy(NumpyProxy):
 
     def __cupy_override_elementwise_kernel__(self, kernel: Any, *args: Any, **kwargs: Any) -> Any:
         """CuPy's ufuncs call this in place of NumPy's `__array_ufunc__`."""
-        if not isinstance(kernel, cupy.ufunc):
+        if not isinstance(kernel, cupy.ufunc) or not _UFUNC_PREFIX.match(kernel.name):
             refuse_op(kernel.name, "it is a kernel of its own")
         if len(args) > kernel.nin:
             kwargs["out"] = args[kernel.nin]

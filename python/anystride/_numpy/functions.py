@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .. import _core, _graph, _pointwise, _views
-from .._core import NodeKind, Order, rank_of, shape_of
+from .._core import DType, NodeKind, Order, rank_of, shape_of
 from .._errors import refuse_op
 from .._graph import Array, assign, convert, integers, op
 from .._numbers import forced, is_number
 from .._proxy import ArrayProxy
 from .codes import dtype_code, dtype_object, optional_code, order_of
-from .ufuncs import as_operand, deliver, where
+from .ufuncs import as_dtype, as_operand, deliver, where
 
 
 def _row_major_only(name: str, order: str) -> None:
@@ -25,8 +26,31 @@ def dtype_of(a: Array) -> Any:
     return dtype_object(_core.dtype_of(a))
 
 
-def astype(a: Array, dtype: Any, order: str = "K", *, copy: bool = True) -> Array:
+def holds_proxy(value: Any) -> bool:
+    if type(value) in (list, tuple):
+        return any(map(holds_proxy, value))
+    return issubclass(type(value), ArrayProxy)
+
+
+def astype(
+    a: Array, dtype: Any, order: str = "K", casting: str = "unsafe", *, copy: bool = True
+) -> Array:
+    if casting != "unsafe" and not np.can_cast(dtype_of(a), dtype, casting):  # type: ignore[arg-type]
+        raise TypeError(f"astype: casting={casting!r} forbids {dtype_of(a)} to {np.dtype(dtype)}")
     return convert(a, dtype_code(dtype), order_of(order), copy)
+
+
+def array(object: Any, dtype: Any = None, *, copy: bool | None = True, order: Any = None) -> Array:
+    if copy is False:
+        refuse_op("array", "copy=False is not supported")
+    if type(object) in (list, tuple):
+        parts = [array(x, dtype) if holds_proxy(x) else np.array(forced(x), dtype) for x in object]
+        return convert(_views.stack(parts), order=order_of("F" if order == "F" else "C"))
+    return convert(object, optional_code(dtype), order_of(order or "K"), bool(copy))
+
+
+def asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: bool | None = None) -> Array:
+    return array(a, dtype, copy=copy, order=order)
 
 
 def copy(a: Array, order: str = "K") -> Array:
@@ -87,8 +111,10 @@ def pad(
     return _views.pad(array, widths[::-1].ravel().tolist(), mode, constant_values)
 
 
-def concatenate(arrays: Sequence[Array], axis: int | None = 0, out: Array = None) -> Array:
-    parts = [as_operand(a) for a in arrays]
+def concatenate(
+    arrays: Sequence[Array], axis: int | None = 0, out: Array = None, *, dtype: Any = None
+) -> Array:
+    parts = [as_operand(a) if dtype is None else as_dtype(as_operand(a), dtype) for a in arrays]
     joined = _views.cat([ravel(a) for a in parts]) if axis is None else _views.cat(parts, axis)
     return deliver(joined, out)
 
@@ -110,17 +136,30 @@ def clip(
     max: Array = None,
 ) -> Array:
     low, high = min if a_min is None else a_min, max if a_max is None else a_max
+    a = np.asarray(forced(a)) if is_number(a) else a
+    if (isinstance(low, int) or isinstance(high, int)) and dtype_of(a).kind in "iu":
+        # A bound that the dtype cannot hold is no bound.
+        limits = np.iinfo(dtype_of(a))
+        low = None if isinstance(low, int) and low <= limits.min else low
+        high = None if isinstance(high, int) and high >= limits.max else high
     if low is None and high is None:
         return deliver(copy(a), out)
     return deliver(_pointwise.clamp(a, as_operand(low), as_operand(high)), out)
 
 
 def around(a: Array, decimals: int = 0, out: Array = None) -> Array:
+    if _core.dtype_of(a) == DType.bool:
+        a = convert(a, DType.float16)
     return deliver(_pointwise.FUNCTIONS["round"](a, decimals=decimals), out)
 
 
-def nan_to_num(x: Array, copy: bool = True, nan: Any = 0.0, **infinities: Any) -> Array:
-    return deliver(_pointwise.nan_to_num(x, nan, **infinities), None if copy else x)
+def rot90(m: Array, k: int = 1, axes: Any = (0, 1)) -> Array:
+    turned = flip(m, ((), axes[1:], axes, axes[:1])[k % 4])
+    return _views.transpose(turned, *axes) if k % 2 else turned
+
+
+def nan_to_num(x: Array, copy: bool = True, *values: Any, **named: Any) -> Array:
+    return deliver(_pointwise.nan_to_num(x, *values, **named), None if copy else x)
 
 
 def full_like(
@@ -142,8 +181,7 @@ def imag(val: Array) -> Array:
 
 
 def _result_type(*operands: Any) -> Any:
-    is_proxy = lambda x: issubclass(type(x), ArrayProxy)
-    return np.result_type(*(dtype_of(x) if is_proxy(x) else forced(x) for x in operands))
+    return np.result_type(*(dtype_of(x) if holds_proxy(x) else forced(x) for x in operands))
 
 
 def _like(value: bool) -> Callable[..., Array]:
@@ -155,6 +193,8 @@ def fill(a: Array, value: Array) -> None:
 
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **_views.STACKS,
+    **{f"atleast_{rank}d": partial(_views.at_least, rank) for rank in (1, 2, 3)},
     "around": around,
     "array_split": lambda ary, indices_or_sections, axis=0: list(
         _views.tensor_split(ary, indices_or_sections, axis)
@@ -188,9 +228,10 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "reshape": reshape,
     "result_type": _result_type,
     "roll": roll,
+    "rot90": rot90,
     "round": around,
     "shape": shape_of,
-    "size": lambda a: math.prod(shape_of(a)),
+    "size": lambda a, axis=None: math.prod(shape_of(a)) if axis is None else shape_of(a)[axis],
     "split": split,
     "squeeze": squeeze,
     "stack": lambda arrays, axis=0, out=None: deliver(_views.stack(arrays, axis), out),
@@ -201,3 +242,12 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "where": where,
     "zeros_like": _like(False),
 }
+
+CONSTRUCTORS: dict[str, Callable[..., Any]] = {
+    "array": array,
+    "asanyarray": asarray,
+    "asarray": asarray,
+    "ascontiguousarray": lambda a, dtype=None: _views.at_least(1, asarray(a, dtype, "C")),
+    "asfortranarray": lambda a, dtype=None: _views.at_least(1, asarray(a, dtype, "F")),
+}
+"""NumPy does not offer these to `__array_function__`."""

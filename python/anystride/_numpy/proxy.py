@@ -9,14 +9,16 @@ from .. import _core, _graph, _indexing, _views
 from .._core import Order
 from .._errors import refuse_op
 from .._graph import Array, integers
+from .._kinds import loaded
 from .._proxy import BINARY_OPERATORS, OPERATORS, ArrayProxy, add_methods
 from . import functions
 from .codes import dtype_code
 from .functions import FUNCTIONS
-from .ufuncs import apply_ufunc, as_operand
+from .ufuncs import apply_ufunc, as_dtype, as_operand
 
 _METHODS = ("astype", "clip", "ravel", "repeat", "round", "squeeze", "swapaxes")
-_ARITHMETIC = [f"__{form}{name}__" for name in BINARY_OPERATORS for form in ("", "r", "i")]
+_BINARY = [f"__{form}{name}__" for name in BINARY_OPERATORS for form in ("", "r")]
+_BINARY += [f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge")]
 _PROPERTIES = ("imag", "ndim", "real", "shape", "size")
 
 
@@ -27,7 +29,22 @@ class NumpyProxy(ArrayProxy):
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Array:
         if method != "__call__":
             refuse_op(f"{ufunc.__name__}.{method}")
-        return apply_ufunc(ufunc.__name__, inputs, **kwargs)
+        name = ufunc.__name__
+        if ufunc is loaded("scipy.special", name):
+            # SciPy has loops for fewer dtypes.
+            dtypes = ufunc.resolve_dtypes((*map(_promoted_as, inputs), None))
+            inputs = tuple(map(as_dtype, inputs, dtypes))
+        elif ufunc is not getattr(np, name, None):
+            refuse_op(name, "it is neither NumPy's ufunc nor SciPy's")
+        return apply_ufunc(name, inputs, **kwargs)
+
+    def _is_scalar(self) -> bool:
+        """NumPy's ufuncs give a scalar, which is immutable, in place of a 0-d array."""
+        is_candidate = self.array_type is np.ndarray and _core.is_op_result(self)
+        return is_candidate and _core.rank_of(self) == 0
+
+    def _computed_type(self) -> type:
+        return self.dtype.type if self._is_scalar() else self.array_type
 
     def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
         name = func.__name__
@@ -41,8 +58,14 @@ class NumpyProxy(ArrayProxy):
         only_integers = not any(e is None or e is ... or type(e) is slice for e in entries)
         # One element comes as a scalar, which later writes to the array do not change.
         if only_integers and self.array_type is np.ndarray and _core.rank_of(item) == 0:
-            return functions.copy(item)
+            return _graph.op.where(True, item, item)
         return item
+
+    def __pow__(self, other: Any) -> Array:
+        # The operator squares, which for bools is in int8.
+        if isinstance(other, int) and _core.dtype_of(self) == _core.DType.bool and other == 2:
+            return _graph.op.square(self)
+        return _graph.op.pow(self, as_operand(other))
 
     def __setitem__(self, index: Any, value: Any) -> None:
         _indexing.setitem(self, index, as_operand(value))
@@ -77,15 +100,26 @@ class NumpyProxy(ArrayProxy):
     fill = functions.fill
     dtype = property(functions.dtype_of)
     itemsize = property(lambda self: self.dtype.itemsize)
+    nbytes = property(lambda self: self.size * self.itemsize)
     strides = property(_core.byte_strides_of)
     T = property(_views.reverse_axes)
     mT = property(FUNCTIONS["matrix_transpose"])
+
+
+def _promoted_as(x: Any) -> Any:
+    return x.dtype if hasattr(x, "dtype") else type(_core.peek(x))
 
 
 def _taking_lists(method: Any) -> Any:
     return lambda self, other: method(self, as_operand(other))
 
 
-add_methods(NumpyProxy, {name: _taking_lists(OPERATORS[name]) for name in _ARITHMETIC})
+def _in_place(name: str) -> Any:
+    method = _taking_lists(OPERATORS[f"__i{name}__"])
+    return lambda self, other: NotImplemented if self._is_scalar() else method(self, other)
+
+
+add_methods(NumpyProxy, {n: _taking_lists(OPERATORS[n]) for n in _BINARY if n != "__pow__"})
+add_methods(NumpyProxy, {f"__i{name}__": _in_place(name) for name in BINARY_OPERATORS})
 add_methods(NumpyProxy, {name: FUNCTIONS[name] for name in _METHODS})
 add_methods(NumpyProxy, {name: property(FUNCTIONS[name]) for name in _PROPERTIES})

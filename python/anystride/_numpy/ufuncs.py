@@ -13,7 +13,6 @@ from .._indexing import is_array
 from .codes import dtype_code
 
 _RENAMED = {
-    "conjugate": "conj",
     "degrees": "rad2deg",
     "equal": "eq",
     "invert": "bitwise_not",
@@ -27,7 +26,11 @@ _RENAMED = {
 
 def as_operand(value: Any) -> Array:
     """NumPy takes a list wherever it takes an array."""
-    return np.asarray(value) if type(value) in (list, tuple) else value
+    return np.asarray(value) if type(value) in (list, tuple, range) else value
+
+
+def as_dtype(x: Array, dtype: Any) -> Array:
+    return convert(x, dtype_code(dtype)) if is_array(x) else np.dtype(dtype).type(x)
 
 
 def _as_float(x: Array) -> Array:
@@ -39,8 +42,15 @@ def _keeping_nan(x: Array, result: Array) -> Array:
     return op.where(op.isnan(x), x, result)
 
 
+def _as_number(x: Array) -> Array:
+    """A bool as int8, which NumPy computes in where it has no loop for bools."""
+    return convert(x, DType.int8) if _core.dtype_of(x) == DType.bool else x
+
+
 def _reciprocal(x: Array) -> Array:
-    return op.reciprocal(x) if is_floating(x) or is_complex(x) else op.trunc_divide(1, x)
+    if is_floating(x) or is_complex(x):
+        return op.reciprocal(x)
+    return op.trunc_divide(1, _as_number(x))
 
 
 def _heaviside(x: Array, at_zero: Array) -> Array:
@@ -56,12 +66,14 @@ def where(condition: Array, x: Array = None, y: Array = None) -> Array:
         condition = bool(condition)
     elif _core.dtype_of(condition) != DType.bool:
         condition = convert(condition, DType.bool)
-    return op.where(condition, as_operand(x), as_operand(y))
+    # Unlike a ufunc's, a 0-d result is an array.
+    return convert(op.where(condition, as_operand(x), as_operand(y)))
 
 
 UFUNCS: dict[str, Callable[..., Array]] = {
     **_pointwise.FUNCTIONS,
     **{name: _pointwise.FUNCTIONS[ours] for name, ours in _RENAMED.items()},
+    "conjugate": lambda x: op.conj(_as_number(x)),
     "fabs": lambda x: op.abs(_as_float(x)),
     "heaviside": _heaviside,
     "positive": lambda x: convert(x, copy=True),
@@ -78,7 +90,8 @@ def deliver(result: Array, out: Any, casting: str = "same_kind", mask: Array = T
     if out is None:
         return result
     if mask is not True:
-        result = where(mask, result, out)
+        # In the output's dtype, so that promotion cannot change what the mask keeps.
+        result = where(mask, deliver(result, convert(out, copy=True), casting), out)
     return assign(out, result, any_category=casting == "unsafe")
 
 
@@ -101,5 +114,7 @@ def apply_ufunc(
     code = dtype_code(dtype)
     if code == DType.bool:
         refuse_op(name, "dtype=bool is not supported; use astype")
-    operands = [convert(x, code) if is_array(x) else np.dtype(dtype).type(x) for x in operands]
+    if name == "absolute" and is_complex(operands[0]):
+        dtype = np.result_type(dtype, np.complex64)
+    operands = [as_dtype(x, dtype) for x in operands]
     return deliver(convert(UFUNCS[name](*operands), code), out, casting, mask)

@@ -29,6 +29,7 @@ FORWARD_AD_GLOBALS = vars(forward_ad)
 
 current_device = getattr(_C, "_cuda_getDevice", torch.cuda.current_device)
 dispatch_mode_count = _C._len_torch_dispatch_stack
+function_mode_count = _C._len_torch_function_stack
 gpu_count = torch.cuda.device_count
 in_inference_mode = torch.is_inference_mode_enabled
 increment_version = _C._increment_version
@@ -42,8 +43,14 @@ def default_float() -> DType:
     return dtype_code(torch.get_default_dtype())
 
 
-def sample_tensor() -> torch.Tensor:
-    return empty_cpu((), (), torch.float32)
+def sample_tensors() -> list[torch.Tensor]:
+    """A plain tensor, and one with each property that the bindings ask PyTorch's C++ about."""
+    new = functools.partial(torch.empty, (), dtype=torch.complex64, device="cpu")
+    with _C.DisableTorchFunction(), _C._DisableTorchDispatch(), _C._DisableFuncTorch():
+        with torch.inference_mode():
+            inference = new()
+        with torch.inference_mode(False):
+            return [new(), new().conj(), new().conj().imag, new(requires_grad=True), inference]
 
 
 def empty_on_device(shape: Any, strides: Any, dtype: torch.dtype, device: Any) -> torch.Tensor:
@@ -109,6 +116,16 @@ def why_unreadable(tensor: torch.Tensor) -> str:
 def check_no_tangent(tensor: torch.Tensor) -> None:
     if forward_ad.unpack_dual(tensor).tangent is not None:
         refuse("a tensor has a forward-mode gradient, which anystride does not compute")
+
+
+def check_function_modes() -> None:
+    """PyTorch's own, such as the one that sets the default device, leave ops their meaning."""
+    for position in range(function_mode_count()):
+        cls = type(_C._get_function_stack_at(position))
+        if not cls.__module__.startswith(("torch.", "anystride.")):
+            refuse(
+                f"cannot run under the function mode {cls.__name__}, which would not see the ops"
+            )
 
 
 def refuse_observer() -> NoReturn:

@@ -71,6 +71,14 @@ def _shorthand(dtype: DType) -> Any:
     return lambda input, memory_format=None: _converted(input, dtype, memory_format)
 
 
+def _type(input: Array, dtype: Any = None, non_blocking: bool = False) -> Array:
+    if dtype is None or isinstance(dtype, str):
+        refuse_op("type", "the names of tensor types are not supported; use dtype and to")
+    if isinstance(dtype, torch.dtype):
+        return convert(input, dtype_code(dtype))
+    return to(input, "cuda" if dtype.is_cuda else "cpu", dtype.dtype)
+
+
 def view(input: Array, *args: Any, size: Any = None, dtype: Any = None) -> Array:
     if len(args) == 1 and type(args[0]) is torch.dtype:
         dtype = args[0]
@@ -126,7 +134,7 @@ def _from_source(name: str, default: Any) -> Any:
 FUNCTIONS: dict[str, Any] = {name: _shorthand(dtype) for name, dtype in _SHORTHANDS.items()}
 FUNCTIONS.update(
     to=to,
-    type=lambda input, dtype, non_blocking=False: convert(input, dtype_code(dtype)),
+    type=_type,
     type_as=lambda input, other: to(input, other),
     cpu=lambda input: to(input, "cpu"),
     cuda=lambda input, device="cuda", non_blocking=False: to(input, device),
@@ -152,6 +160,8 @@ FUNCTIONS.update(
     is_contiguous=is_contiguous,
     is_floating_point=_graph.is_floating,
     is_complex=_graph.is_complex,
+    is_signed=lambda input: dtype_of(input).is_signed,
+    get_device=_core.device_of,
 )
 
 PROPERTIES: dict[str, Any] = {
@@ -163,8 +173,8 @@ PROPERTIES: dict[str, Any] = {
     "is_cuda": lambda input: _core.device_of(input) >= 0,
     "is_cpu": lambda input: _core.device_of(input) < 0,
     "layout": lambda input: torch.strided,
-    "is_sparse": lambda input: False,
-    "is_nested": lambda input: False,
+    "nbytes": lambda input: math.prod(_core.shape_of(input)) * element_size(input),
+    **dict.fromkeys(("is_meta", "is_mps", "is_nested", "is_sparse"), lambda input: False),
     "data": _core.detach,
     "T": _views.reverse_axes,
     "mT": lambda input: _views.transpose(input, -2, -1),

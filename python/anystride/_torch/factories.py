@@ -12,7 +12,7 @@ from .._errors import refuse_op
 from .._graph import Array, convert, integers, op
 from .._indexing import is_array
 from .._numbers import forced
-from .codes import device_index, dtype_code, optional_code, order_of
+from .codes import device_index, device_object, dtype_code, dtype_object, optional_code, order_of
 
 
 class LeftToPyTorch(Exception):
@@ -98,6 +98,15 @@ def tensor(data: Any, *, dtype: Any = None, device: Any = None, **rest: Any) -> 
     return full((), data, dtype=dtype, device=device, **rest)
 
 
+def new_tensor(input: Array, data: Any, *, dtype: Any = None, device: Any = None) -> Array:
+    dtype = dtype or dtype_object(_core.dtype_of(input))
+    device = device_object(_core.device_of(input)) if device is None else device
+    try:
+        return tensor(data, dtype=dtype, device=device)
+    except LeftToPyTorch:
+        return torch.tensor(data, dtype=dtype, device=device)
+
+
 def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Array:
     if not is_array(data):
         return tensor(data, dtype=dtype, device=device)
@@ -123,4 +132,5 @@ FUNCTIONS: dict[str, Callable[..., Array]] = {
     for name, value in {"zeros": 0.0, "ones": 1.0, "empty": 0.0}.items()
     for pattern, function in _filled_with(value).items()
 }
-FUNCTIONS.update({f.__name__: f for f in (full, new_full, full_like, arange, tensor, as_tensor)})
+FUNCTIONS.update({f.__name__: f for f in (full, new_full, full_like, arange)})
+FUNCTIONS.update(tensor=tensor, new_tensor=new_tensor, as_tensor=as_tensor)

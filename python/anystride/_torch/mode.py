@@ -10,11 +10,20 @@ from .._errors import refuse_op
 from .._graph import assign, write_out
 from .._indexing import is_array
 from .._numbers import forced
-from .._proxy import ArrayProxy, add_methods
+from .._proxy import OPERATORS, ArrayProxy, add_methods
 from .conversions import PROPERTIES
 from .factories import LeftToPyTorch
 from .vocabulary import FUNCTIONS, METHODS
 
+_KEYWORDS = {
+    **dict.fromkeys(("self", "x", "x1"), "input"),
+    "axis": "dim",
+    "axis0": "dim0",
+    "axis1": "dim1",
+    "split_sizes": "split_size",
+    "x2": "other",
+}
+"""Other names that PyTorch accepts for a parameter."""
 _RANDOM = ("rand", "normal", "bernoulli", "poisson", "multinomial", "uniform", "exponential")
 
 
@@ -40,6 +49,10 @@ def _make_handlers() -> dict[Any, Callable[..., Any]]:
 _HANDLERS = _make_handlers()
 
 
+def _renamed(kwargs: dict[str, Any]) -> dict[str, Any]:
+    return {_KEYWORDS.get(name, name): value for name, value in kwargs.items()}
+
+
 def dispatch(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Any:
     handler = _HANDLERS.get(func)
     if handler is None:
@@ -47,8 +60,10 @@ def dispatch(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any] | None) ->
     try:
         if not kwargs:
             return handler(*args)
-        options = dict(kwargs)
+        options = _renamed(kwargs)
         out, in_place = options.pop("out", None), options.pop("inplace", False)
+        if out is not None and func in (torch.arange, torch.full, torch.ones, torch.zeros):
+            options = {name: PROPERTIES[name](out) for name in ("dtype", "device")} | options
         result = handler(*args, **options)
     except LeftToPyTorch:
         return _leave_to_pytorch(func, args, kwargs or {})
@@ -93,8 +108,11 @@ class TensorProxy(ArrayProxy):
 
 
 def _as_method(function: Callable[..., Any]) -> Callable[..., Any]:
-    """The bindings' functions do not bind to an instance."""
-    return function if hasattr(function, "__code__") else lambda self: function(self)
+    def method(*args: Any, **kwargs: Any) -> Any:
+        return function(*args, **_renamed(kwargs)) if kwargs else function(*args)
+
+    # Operators take no keywords, and are most of what a trace runs.
+    return function if function in OPERATORS.values() else method
 
 
 add_methods(TensorProxy, {n: _as_method(f) for n, f in METHODS.items() if hasattr(torch.Tensor, n)})

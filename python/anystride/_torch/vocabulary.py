@@ -1,9 +1,11 @@
 """Everything in PyTorch that can be fused, by name."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from .. import _core, _graph, _pointwise, _views
+from .._core import DType
 from .._errors import refuse_op
 from .._graph import Array, assign, op
 from .._indexing import is_array
@@ -15,7 +17,7 @@ Function = Callable[..., Any]
 _VIEWS = (
     *("chunk", "expand", "flatten", "flip", "movedim", "narrow", "pad", "permute", "pixel_shuffle"),
     *("pixel_unshuffle", "repeat", "repeat_interleave", "reshape", "roll", "select", "split"),
-    *("squeeze", "tensor_split", "tile", "transpose", "unbind", "unflatten", "unsqueeze"),
+    *("squeeze", "tile", "transpose", "unbind", "unflatten", "unsqueeze"),
 )
 _DROPOUTS = ("dropout", "dropout1d", "dropout2d", "dropout3d", "alpha_dropout", "feature_dropout")
 
@@ -35,8 +37,25 @@ def _extreme(name: str, record: Function) -> Function:
     return function
 
 
-def _joining(join: Function) -> Function:
-    return lambda tensors, dim=0, *, axis=None: join(tensors, dim if axis is None else axis)
+def _round(input: Array, *, decimals: int = 0) -> Array:
+    """PyTorch scales a narrow float in float32, where NumPy rounds at each step."""
+    rounded = partial(_pointwise.FUNCTIONS["round"], decimals=decimals)
+    if decimals == 0 or _core.size_of(_core.dtype_of(input)) >= 4 or not _graph.is_floating(input):
+        return rounded(input)
+    return _graph.convert(rounded(_graph.convert(input, DType.float32)), _core.dtype_of(input))
+
+
+def _tensor_split(input: Array, *args: Any, dim: int = 0, **cuts: Any) -> Any:
+    """The cuts go by one of three keywords."""
+    return _views.tensor_split(input, *(*args, *cuts.values(), dim)[:2])
+
+
+def _rot90(input: Array, k: int = 1, dims: Any = (0, 1)) -> Array:
+    flipped = ((), dims[1:], dims, dims[:1])[k % 4]
+    if not flipped:
+        return _graph.convert(input, order=_core.Order.row_major, copy=True)
+    turned = _views.flip(input, dims=flipped)
+    return _views.transpose(turned, *dims) if k % 2 else turned
 
 
 def _glu(input: Array, dim: int = -1) -> Array:
@@ -79,6 +98,7 @@ def _in_place(function: Function) -> Function:
 
 _ELEMENTWISE: dict[str, Function] = {
     **_pointwise.FUNCTIONS,
+    "round": _round,
     "tril": _triangle(op.le),
     "triu": _triangle(op.ge),
 }
@@ -88,10 +108,18 @@ FUNCTIONS: dict[str, Function] = {
     **{f"{name}_": _in_place(function) for name, function in _ELEMENTWISE.items()},
     **{name: getattr(_views, name) for name in _VIEWS},
     **dict.fromkeys(_DROPOUTS, _dropout),
-    **dict.fromkeys(("cat", "concat", "concatenate"), _joining(_views.cat)),
+    **dict.fromkeys(("cat", "concat", "concatenate"), _views.cat),
     **conversions.FUNCTIONS,
     **factories.FUNCTIONS,
-    "stack": _joining(_views.stack),
+    "stack": _views.stack,
+    **_views.STACKS,
+    **{f"atleast_{rank}d": partial(_views.at_least, rank) for rank in (1, 2, 3)},
+    "tensor_split": _tensor_split,
+    "rot90": _rot90,
+    "fliplr": lambda input: _views.flip(input, 1),
+    "flipud": lambda input: _views.flip(input, 0),
+    "constant_pad_nd": lambda input, pad, value=None: _views.pad(input, pad, value=value),
+    "fill": lambda input, value: _graph.full_like(input, value),
     "broadcast_to": _views.expand,
     "expand_as": lambda input, other: _views.expand(input, _core.shape_of(other)),
     "reshape_as": lambda input, other: _views.reshape(input, _core.shape_of(other)),
@@ -120,6 +148,7 @@ METHODS: dict[str, Function] = {
     **FUNCTIONS,
     **OPERATORS,
     "where": lambda input, condition, other: op.where(condition, input, other),
+    "__reversed__": lambda input: _views.flip(input, 0),
     "__pos__": lambda input: input,
     # PyTorch's goes through `reciprocal`, and so is widened under autocast.
     "__rtruediv__": lambda input, other: _reflected_division(other, input),

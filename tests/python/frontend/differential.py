@@ -41,6 +41,16 @@ def is_dense(array):
     return True
 
 
+def fills_its_memory(array):
+    if isinstance(array, np.ndarray):
+        return array.base is None
+    return is_dense(array) and array.nbytes == array.untyped_storage().nbytes()
+
+
+def sharing(array, results):
+    return [is_array(other) and shares_memory(array, other) for other in leaves(results)]
+
+
 def assert_same_values(got, expected, tolerance=None):
     assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
     if isinstance(got, torch.Tensor):
@@ -67,14 +77,18 @@ def check(function, make_arguments, *, fused=None, tolerance=None, strides=True)
         for mine, other in inputs:
             assert_same_values(mine, other, tolerance)
         for result, wanted in zip(leaves(got), leaves(expected), strict=True):
+            assert type(result) is type(wanted)
             if isinstance(wanted, np.generic):
                 result, wanted = np.asarray(result), np.asarray(wanted)
             if not is_array(wanted):
-                assert (type(result), result) == (type(wanted), wanted)
+                assert result == wanted
                 continue
             assert_same_values(result, wanted, tolerance)
             aliases = [shares_memory(wanted, other) for _, other in inputs]
             assert [shares_memory(result, mine) for mine, _ in inputs] == aliases
             if strides and (any(aliases) or is_dense(wanted)):
                 assert strides_that_matter(result) == strides_that_matter(wanted)
+        for base, wanted in zip(leaves(got), leaves(expected)):
+            if is_array(wanted) and fills_its_memory(wanted):
+                assert sharing(base, got) == sharing(wanted, expected)
     return fused

@@ -84,6 +84,41 @@ def test_an_error_comes_before_any_write(ending, error, message, device):
     assert not torch.overrides._get_current_function_mode_stack()
 
 
+def test_a_refusal_stands_even_if_the_function_catches_it():
+    def function(x):
+        try:
+            return x / x.max()
+        except RuntimeError:
+            return x
+
+    with pytest.raises(ax.FusionError, match="reduction"):
+        ax.fuse(function)(torch.ones(3))
+
+
+@pytest.mark.parametrize(
+    ("test", "advice"),
+    [
+        (lambda x: type(x) is torch.Tensor, "Use isinstance"),
+        (lambda x: isinstance(x, torch.FloatTensor), "Use x.dtype"),
+    ],
+)
+def test_a_type_test_that_a_proxy_would_fail_is_refused(test, advice):
+    with pytest.raises(ax.FusionError, match=advice):
+        ax.fuse(lambda x: x + 1 if test(x) else x)(torch.ones(3))
+
+
+def test_a_function_mode_that_may_redefine_ops_is_refused():
+    class Redefining(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, func, types, args=(), kwargs=None):
+            return func(*args, **(kwargs or {}))
+
+    x = torch.ones(3)
+    with torch.device("cpu"):
+        assert spread(x).low.tolist() == [0] * 3
+    with Redefining(), pytest.raises(ax.FusionError, match="function mode Redefining"):
+        spread(x)
+
+
 class Subclass(torch.Tensor):
     pass
 

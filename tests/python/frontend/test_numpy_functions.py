@@ -7,6 +7,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from differential import check
+from scipy import special
 
 import anystride as ax
 
@@ -29,6 +30,20 @@ EXPRESSIONS = [
     "((x * 1j).imag + 0, x.real, (x * 1j).conj(), x * np.arange(6), np.add(y, [1] * 6) / [2])",
     "(x.shape, x.size, x.ndim, x.strides, (x + i).dtype, x.T.flags.f_contiguous, np.ndim(y))",
     "(isinstance(x, np.ndarray), y[0], y.fill(0), np.copyto(x, i))",
+    "(np.asarray(x), np.asarray(x, 'f8'), np.array(x.T), np.array([y, i, range(6)]))",
+    "(np.ascontiguousarray(x.T), np.asfortranarray(x), np.ascontiguousarray(y[0]))",
+    "(np.hstack([x, x]), np.vstack([y, i]), np.dstack([y, y]), np.atleast_3d(x[0]))",
+    "[np.rot90(x, k, (2, 0)) for k in range(-1, 3)]",
+    "(np.clip(i, -200, 2), i.clip(0, 300), np.clip(2, y, y + 1), divmod(i, 2), i == [1] * 6)",
+    "(np.round(i > 0), np.conj(i > 0), np.reciprocal(i > -9), (i > 0) ** 2, x * range(6))",
+    "(np.nan_to_num(np.log(x), nan=np.float64(1)), np.abs(x * 1j, dtype='f4'))",
+    "np.add(i.astype('i8') + 2**60, 1, out=i.astype('u8'), where=y > 0, casting='unsafe')",
+    "(np.pad(x.transpose(1, 0, 2), 1), np.pad(x.T, 1), np.concatenate([y, i], dtype='f8'))",
+    "(special.erf(i), special.expit(x.astype('f2')), special.xlogy(i, 2), special.expit(x))",
+    "(y[0] * 2, np.exp(y[1]), y[2, ...], np.where(y[0] > 0, y[0], 0), np.asarray(y[0]))",
+    "(np.isscalar(y[0]), isinstance(y[0], np.ndarray), isinstance(y[0] * 2, np.float32))",
+    "(x.astype('f4', copy=False) is x, np.asarray(x) is x, x.astype('f4') is x)",
+    "(z := x + 1, z.T, z[::-1, 1], z.view(np.uint8))",
 ]
 
 
@@ -40,7 +55,7 @@ def arguments():
 @pytest.mark.filterwarnings("ignore:invalid value")
 @pytest.mark.parametrize("expression", EXPRESSIONS)
 def test_expression_matches_numpy(expression):
-    check(eval(f"lambda x, y, i: {expression}", {"np": np}), arguments)
+    check(eval(f"lambda x, y, i: {expression}", {"np": np, "special": special}), arguments)
 
 
 def test_a_numpy_scalar_argument_keeps_its_dtype():
@@ -84,19 +99,73 @@ def test_a_read_only_output_is_refused():
         ax.add(np.ones(1), 1, out=np.frombuffer(bytes(8)))
 
 
-def test_a_captured_array_is_live_and_cannot_be_written_out_of_order():
+def test_a_captured_array_is_live_and_the_kernel_cannot_write_it():
     weights = np.ones(3)
     scaled = ax.fuse(lambda x: x * (weights + 1))
     assert scaled(np.ones(3)).tolist() == [2, 2, 2]
     weights[:] = 4
     assert scaled(np.ones(3)).tolist() == [5, 5, 5]
-
-    with pytest.raises(ValueError, match="read-only"):
-        ax.fuse(lambda x: (x * weights, weights.fill(0)))(np.ones(3))
     with pytest.raises(ax.FusionError, match="not an argument"):
         ax.fuse(lambda x: np.add(x, 1, out=weights))(np.ones(3))
-    assert weights.flags.writeable
     assert weights.tolist() == [4, 4, 4]
+
+
+def test_a_captured_array_is_read_before_numpy_changes_it():
+    def function(x):
+        weights = np.ones(6)
+        view = weights[:]
+        before = x * np.broadcast_to(weights, (4, 6))
+        view += 1
+        return before, x * weights
+
+    check(function, lambda: arguments()[:1])
+
+
+class Holder:
+    def __init__(self, array):
+        self.parts = {"first": [array[1:]]}
+
+    def doubled(self):
+        return self.parts["first"][0] * 2
+
+
+def test_memory_reached_by_two_routes_may_be_read_but_not_written():
+    array = np.ones(3)
+    holder = Holder(array)
+    assert ax.fuse(lambda x: x[1:] + holder.doubled())(array).tolist() == [3, 3]
+    for function in (
+        lambda x: (x.fill(5), array + 1),
+        lambda x: (x[1:].fill(5), holder.doubled()),
+        lambda x: (x + 1, array.fill(7)),
+    ):
+        with pytest.raises(ax.FusionError, match="both as an argument and"):
+            ax.fuse(function)(array)
+        assert 5 not in array
+    ax.fuse(lambda x: x.fill(holder.doubled()[0]))(array[:1])
+    assert array[0] == 14
+
+
+def test_a_scalar_is_immutable():
+    def function(x, y, i):
+        first = total = i[0]
+        total += 0.5
+        product = kept = y[0] * 2
+        product *= np.float64(3)
+        return first, total, kept, product
+
+    check(function, arguments)
+
+
+def test_numpy_has_its_own_functions_back_after_a_trace():
+    originals = np.asarray, np.array
+    with pytest.raises(ax.FusionError, match="sum"):
+        ax.fuse(lambda x: np.array(np.asarray(x)).sum())(np.ones(3))
+    assert (np.asarray, np.array) == originals
+
+
+def test_a_ufunc_is_not_known_by_its_name_alone():
+    with pytest.raises(ax.FusionError, match="neither NumPy's"):
+        ax.fuse(lambda x: special._ufuncs._cosine_cdf(x))(np.ones(3))
 
 
 def test_numpy_alone_imports_no_other_library():

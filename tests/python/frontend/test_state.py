@@ -170,3 +170,20 @@ def test_the_default_dtype_keys_the_trace():
         assert ax.div(integers, 2).dtype == torch.float64
     finally:
         torch.set_default_dtype(torch.float32)
+
+
+def test_an_axis_of_one_has_one_chunk_whatever_was_traced_before():
+    fused = ax.fuse(lambda x: [part + 1 for part in (x * 2).chunk(2, -1)])
+    assert [len(fused(torch.ones(n))) for n in (4, 1, 6, 1, 0, 2)] == [2, 1, 2, 1, 2, 2]
+    other = torch.ones(3, 8)
+    assert python_calls(lambda: fused(other)) == []
+
+
+def test_a_defensive_copy_is_made_only_when_eager_code_makes_it():
+    def doubled(x):
+        y = x.float()
+        return (y.clone() if y is x else y).mul_(2)
+
+    fused = ax.fuse(doubled)
+    for x in (X.half(), X.clone(), X.half()):
+        assert (fused(x).tolist(), x.tolist()) == ([2, -4, 6], [1, -2, 3])

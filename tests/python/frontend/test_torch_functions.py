@@ -53,6 +53,16 @@ EXPRESSIONS = [
     "{'sum': x + y, 'rest': [x * y, None, 3]}",
     "(torch.mul(x, y, out=x), torch.add(x[0], 1, out=x[1]))",
     "(x.mul_(2).add_(y, alpha=3).clamp_(0, 1), y.zero_(), x[0].fill_(7), x[1].copy_(y))",
+    "(x.unsqueeze(axis=-1), x.chunk(2, axis=1), x.swapaxes(axis0=0, axis1=-1), torch.sin(x=x))",
+    "(torch.pow(self=2, exponent=x), torch.add(x1=x, x2=y), torch.stack((y, y), axis=1))",
+    "(x.tensor_split(sections=4, dim=-1), x.tensor_split([1], 1), y.split_with_sizes([1, 5]))",
+    "(torch.hstack((x, x)), torch.vstack((y, y)), torch.dstack((y, y)), torch.atleast_2d(y))",
+    "[x.rot90(k, (2, 0)) for k in range(-1, 3)] + [x.fliplr(), x.flipud(), reversed(y)]",
+    "(x.new_tensor(2), x.new_tensor([1] * 6) * y, torch.fill(x, 2), y[0].movedim(0, 0))",
+    "(torch.full((6,), 0.1, out=y.double()) == 0.1, torch.ones(6, out=y.int()))",
+    "((x.half() * 100).round(decimals=3), x.nbytes, x.is_meta, x.is_signed(), x.get_device())",
+    "(x.float() is x, x.contiguous() is x, x.half() is x, (z := x.mT * 2).contiguous() is z)",
+    "(z := x + 1, z.mT, z[1, 1:], z.view(-1), z.float(), z.view(torch.uint8), z.mT.contiguous())",
 ]
 
 
