@@ -22,7 +22,7 @@ Order = enum.Enum("Order", "keep row_major column_major channels_last")
 Rounding = enum.Enum("Rounding", "fused eager")
 Kind = enum.Enum("Kind", "torch numpy cupy number numpy_scalar other")
 Fetch = enum.Enum("Fetch", "given constant attribute item length keys code variable cell")
-Check = enum.Enum("Check", "same equal slot type array number")
+Check = enum.Enum("Check", "same equal slot type object array number")
 
 class Tuning:
     unroll: bool

@@ -16,8 +16,8 @@ from typing import Any
 
 from . import _core
 from ._bytecode import Path, Step, attributes_of, summarise
-from ._core import Check, Fetch
-from ._kinds import is_singleton, loaded
+from ._core import Check, Fetch, Kind
+from ._kinds import has_own_methods, is_singleton, loaded
 from ._probe import ProbeBuilder, Unguardable, is_container
 from ._reach import Reach
 from ._trusted import is_trusted
@@ -45,6 +45,10 @@ def _is_module(value: object) -> bool:
     return isinstance(value, loaded("torch.nn", "Module"))
 
 
+def _is_plain_number(value: object) -> bool:
+    return type(value) in (int, float, complex) or is_singleton(value)
+
+
 def _own_classes(value: object) -> list[type]:
     """The classes of an object, less those whose methods read only what is guarded anyway."""
     known = (object, *(loaded("torch.nn", name) for name in ("Module", "Sequential", "ModuleList")))
@@ -52,8 +56,9 @@ def _own_classes(value: object) -> list[type]:
 
 
 class _Inspection:
-    def __init__(self, probe: ProbeBuilder) -> None:
+    def __init__(self, probe: ProbeBuilder, formats: bool) -> None:
         self.probe = probe
+        self.formats = formats
         self.loose: set[str] = set()
         self.escaped: set[int] = set()
         self.objects: list[int] = []
@@ -70,6 +75,7 @@ class _Inspection:
         if self.loose:
             for slot in self.objects:
                 self.guard_attribute_names(slot)
+        self.probe.tell_apart(self.escaped)
         if self.mutable and (self.stores_items or self.loose & _MUTATORS):
             raise Unguardable(f"may change `{self.probe.names[self.mutable[0]]}`")
 
@@ -127,7 +133,8 @@ class _Inspection:
         if found is _MISSING:
             return self.module_member(slot, key, name)
         if type(found) is property and not isinstance(value, type):
-            self.call(probe.attribute(probe.constant(found, name), "fget", name), [slot], {})
+            member = probe.attribute(probe.constant(type(value), name), key, name)
+            self.call(probe.attribute(member, "fget", name), [slot], {})
             return None
         if hasattr(type(found), "__get__") and not (
             isinstance(found, _PLAIN_DESCRIPTORS) or is_trusted(found)
@@ -153,9 +160,11 @@ class _Inspection:
         elif is_container(value):
             if not isinstance(value, tuple):
                 self.mutable.append(slot)
-            elif type(value) is not tuple and any(map(callable, _methods_of_tuple(value))):
+            elif has_own_methods(type(value)):
                 raise Unguardable(f"uses `{probe.names[slot]}`, which has methods of its own")
             self.escape_all(probe.items(slot).values())
+        elif _core.kind_of(value) == Kind.number and not _is_plain_number(value):
+            raise Unguardable(f"uses `{probe.names[slot]}`, a number of a class of its own")
         elif isinstance(value, ModuleType | type) and not is_trusted(value):
             raise Unguardable(f"uses `{probe.names[slot]}`, which may have any effect")
         elif probe.check_of(slot) == Check.type:
@@ -170,7 +179,10 @@ class _Inspection:
         if isinstance(value, (loaded("torch.nn", "Sequential"), loaded("torch.nn", "ModuleList"))):
             self.escape_all(probe.items(probe.attribute(slot, "_modules")).values())
         if not isinstance(value, _FUNCTION_TYPES):
+            if self.formats and not _is_module(value):
+                raise Unguardable(f"may make text of `{probe.names[slot]}`")
             for cls in _own_classes(value):
+                probe.size(probe.attribute(probe.constant(cls, cls.__name__), "__dict__"))
                 for key, member in vars(cls).items():
                     if key.startswith("__") and key not in _HARMLESS_METHODS and callable(member):
                         raise Unguardable(f"uses `{probe.names[slot]}`, which may have any effect")
@@ -284,12 +296,6 @@ class _Inspection:
         return True
 
 
-def _methods_of_tuple(value: tuple[Any, ...]) -> list[Any]:
-    classes = type(value).__mro__[:-2]
-    members = ((key, member) for cls in classes for key, member in vars(cls).items())
-    return [getattr(m, "fget", m) for key, m in members if not key.startswith("_")]
-
-
 def inspect_call(given: list[Any], keywords: tuple[str, ...]) -> tuple[list[Any], str, bool]:
     """The steps of a probe, any reason to retrace on each call, and whether the code uses `is`.
 
@@ -301,7 +307,7 @@ def inspect_call(given: list[Any], keywords: tuple[str, ...]) -> tuple[list[Any]
     first_keyword = len(given) - len(keywords)
     named = dict(zip(keywords, range(first_keyword, len(given))))
     try:
-        inspection = _Inspection(probe)
+        inspection = _Inspection(probe, formats=bool(reach.names & {"format", "str"}))
         inspection.call(0, range(1, first_keyword), named)
         inspection.finish()
     except Unguardable as reason:

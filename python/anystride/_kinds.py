@@ -4,6 +4,7 @@ import enum
 import sys
 from collections.abc import Callable
 from functools import partial
+from types import FunctionType
 from typing import Any
 
 from ._core import Kind
@@ -35,13 +36,25 @@ def torch_is_usable() -> bool:
 
 
 def _full_name(value: object) -> str:
-    return f"{type(value).__module__}.{type(value).__name__}"
+    return f"{getattr(type(value), '__module__', '')}.{type(value).__name__}"
+
+
+def has_own_methods(cls: type) -> bool:
+    """Whether an enum or a named tuple has any code but the standard library's."""
+    members = (member for base in cls.__mro__ for member in vars(base).values())
+    functions = (getattr(m, "fget", getattr(m, "__func__", m)) for m in members)
+    homes = (f.__globals__.get("__name__", "") for f in functions if type(f) is FunctionType)
+    return not all(
+        home.startswith(("collections", "enum", "namedtuple_", "typing")) for home in homes
+    )
 
 
 def is_singleton(value: object) -> bool:
     """Whether the value never changes, and is equal only to itself."""
-    if value is None or value is ... or isinstance(value, bool | enum.Enum):
+    if value is None or value is ... or isinstance(value, bool):
         return True
+    if isinstance(value, enum.Enum):
+        return type(value.value) in (int, float, str) and not has_own_methods(type(value))
     return _full_name(value) in _SINGLETON_TYPES
 
 

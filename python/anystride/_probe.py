@@ -1,7 +1,7 @@
 """Builds the steps by which C++ checks, on each call, that what a function reads is the same."""
 
 from collections import OrderedDict
-from types import CodeType, ModuleType
+from types import CodeType, MethodType, ModuleType
 from typing import Any
 
 from ._core import Check, Fetch, Kind, kind_of
@@ -97,8 +97,21 @@ class ProbeBuilder:
             self.add(Fetch.keys, slot, None, keys, name)
         else:
             keys = range(len(container))
-            self.add(Fetch.length, slot, None, len(container), name)
+            self.size(slot)
         return keys
+
+    def size(self, slot: int) -> None:
+        self.add(Fetch.length, slot, None, len(self.values[slot]), self.names[slot])
+
+    def tell_apart(self, slots: set[int]) -> None:
+        """Guards which of these hold one object, since `is` and `==` can tell."""
+        by_type: dict[type, list[int]] = {}
+        for slot in slots:
+            if self.check_of(slot) == Check.type:
+                by_type.setdefault(type(self.values[slot]), []).append(slot)
+        for cls, alike in by_type.items():
+            for slot in alike if len(alike) > 1 and cls not in (tuple, MethodType) else ():
+                self.steps[slot] = (*self.steps[slot][:3], Check.object, cls)
 
     def items(self, slot: int) -> dict[Any, int]:
         """Guards a whole container, and gives the slot of each item."""

@@ -34,23 +34,26 @@ class _Habits(NamedTuple):
 def _habits_of(code: CodeType) -> _Habits:
     inner = [_habits_of(c) for c in code.co_consts if isinstance(c, CodeType)]
     tests_identity, previous, line = "id" in code.co_names, "", 0
+    names = set(code.co_names)
     starts = dict(dis.findlinestarts(code))
     on_line: dict[int, set[str]] = {}
     for instruction in dis.get_instructions(code):
         line = starts.get(instruction.offset) or line
         tests_identity |= instruction.opname == "IS_OP" and previous != "LOAD_CONST"
         previous = instruction.opname
+        if previous.startswith("FORMAT_"):
+            names.add("format")
         if instruction.opcode in dis.hasname and (
             instruction.argval != "type" or previous == "LOAD_GLOBAL"
         ):
             on_line.setdefault(line, set()).add(instruction.argval)
     places = [
         f'File "{code.co_filename}", line {line}, in {code.co_name}'
-        for line, names in on_line.items()
-        if "type" in names and names & _ARRAY_CLASSES and "isinstance" not in names
+        for line, used in on_line.items()
+        if "type" in used and used & _ARRAY_CLASSES and "isinstance" not in used
     ]
     return _Habits(
-        frozenset(code.co_names).union(*(habits.names for habits in inner)),
+        frozenset(names).union(*(habits.names for habits in inner)),
         tests_identity or any(habits.tests_identity for habits in inner),
         max([*places, *(habits.exact_type_test for habits in inner)], default=""),
     )
@@ -98,7 +101,7 @@ class Reach:
         if cls.__name__ == "tensortype":
             self._legacy_type = value.__name__
         if issubclass(cls, type):
-            if _is_library(value.__module__):
+            if _is_library(getattr(value, "__module__", "")):
                 return ()
             self._namespaces.append(vars(value))
             return [*value.__bases__, *(m for k, m in vars(value).items() if k.startswith("__"))]

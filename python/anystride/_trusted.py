@@ -6,7 +6,7 @@ import sys
 from types import FunctionType
 from typing import Any
 
-from ._kinds import is_named_tuple, loaded
+from ._kinds import has_own_methods, is_named_tuple, loaded
 
 _BUILTINS = {
     *("abs", "all", "any", "bool", "callable", "complex", "dict", "divmod", "enumerate", "filter"),
@@ -36,7 +36,7 @@ def _home(value: Any) -> str:
     """The module that defines a callable. `functools.wraps` changes only `__module__`."""
     if isinstance(value, FunctionType):
         return value.__globals__.get("__name__", "")
-    return getattr(value, "__module__", None) or type(value).__module__
+    return getattr(value, "__module__", None) or getattr(type(value), "__module__", "")
 
 
 def _is_pure(namespace: str, name: str, value: Any) -> bool:
@@ -61,8 +61,10 @@ def is_trusted(value: Any) -> bool:
     if not callable(value):
         return False
     _scan_new_modules()
-    if id(value) in _trusted or (isinstance(value, type) and is_named_tuple(value)):
+    if id(value) in _trusted:
         return True
+    if isinstance(value, type) and is_named_tuple(value):
+        return not has_own_methods(value)
     if isinstance(value, (loaded("numpy", "ufunc"), loaded("cupy", "ufunc"))):
         return "(vectorized)" not in value.__name__
     return isinstance(value, FunctionType) and _home(value).startswith("anystride._")

@@ -1,3 +1,4 @@
+#include <cxxabi.h>
 #include <nanobind/nanobind.h>
 #include <structmember.h>
 
@@ -42,6 +43,8 @@ PyObject* guarded(Body body) noexcept {
     PyErr_NoMemory();
   } catch (const std::exception& error) {
     PyErr_SetString(PyExc_RuntimeError, error.what());
+  } catch (const abi::__forced_unwind&) {
+    wait_for_exit();
   }
   return nullptr;
 }
@@ -90,9 +93,9 @@ nb::object call_inline(const Invocation& invocation) {
   std::vector<PyObject*> arguments;
   arguments.reserve(slots.size());
   for (const nb::object& object : slots) arguments.push_back(object.ptr());
-  nb::object result = checked(PyObject_Vectorcall(arguments[0], arguments.data() + 1,
-                                                  invocation.signature.positional,
-                                                  invocation.signature.keywords.ptr()));
+  nb::object result =
+      checked(taking_gil(PyObject_Vectorcall, arguments[0], arguments.data() + 1,
+                         invocation.signature.positional, invocation.signature.keywords.ptr()));
   if (!invocation.out.is_valid()) return result;
   return from_package("_graph", "write_out")(invocation.out, result);
 }

@@ -56,7 +56,7 @@ Destinations read_destinations(const Recording& recording, nb::handle out) {
 
 Call prepare(const Function& function, const Frame& frame, std::span<const View> outputs) {
   if (std::optional<Call> call = function.find(frame.arguments(), outputs)) return *std::move(call);
-  const nb::gil_scoped_release compiling;
+  const GilRelease compiling;
   return function.prepare(frame.arguments(), outputs);
 }
 
@@ -120,7 +120,7 @@ std::vector<nb::object> launch(const Recording& recording, const Frame& frame,
 
   Stream stream = arrays.current_stream(call.device());
   for_each_written(&Arrays::mark_written);
-  std::optional<nb::gil_scoped_release> running;
+  std::optional<GilRelease> running;
   if (call.device().kind == DeviceKind::cpu && call.bytes_moved() >= long_run_bytes) {
     running.emplace();
   }
@@ -154,7 +154,7 @@ Report explain(const Recording& recording, const Frame& frame, nb::handle out,
                std::string_view arch) {
   const Destinations destinations = read_destinations(recording, out);
   if (!recording.function) return {.text = "No array is computed.\n", .kernels = {}};
-  const nb::gil_scoped_release compiling;
+  const GilRelease compiling;
   return recording.function->explain(frame.arguments(), destinations.views, arch);
 }
 

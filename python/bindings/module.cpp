@@ -68,7 +68,8 @@ void bind_guards(nb::module_& module) {
   bind_enum<Fetch::cell>(
       module, "Fetch",
       {"given", "constant", "attribute", "item", "length", "keys", "code", "variable", "cell"});
-  bind_enum<Check::number>(module, "Check", {"same", "equal", "slot", "type", "array", "number"});
+  bind_enum<Check::number>(module, "Check",
+                           {"same", "equal", "slot", "type", "object", "array", "number"});
   module.def("kind_of", &kind_of, nb::arg("value").none());
 }
 

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <unistd.h>
 
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <type_traits>
 
 #include "anystride/dims.h"
 
@@ -25,12 +27,40 @@ inline nb::handle immortal(nb::object object) { return object.release(); }
 
 inline nb::handle interned(const char* text) { return PyUnicode_InternFromString(text); }
 
+/// At exit, Python before 3.14 unwinds a daemon thread that asks for the GIL. Destructors would
+/// then run without it, so the thread stops here instead, as it does in 3.14.
+[[noreturn]] inline void wait_for_exit() {
+  while (true) pause();
+}
+
+/// Calls a function of the C API that may ask for the GIL.
+template <class Result, class... Parameters>
+Result taking_gil(Result (*function)(Parameters...),
+                  std::type_identity_t<Parameters>... arguments) noexcept {
+  try {
+    return function(arguments...);
+  } catch (...) {
+    wait_for_exit();
+  }
+}
+
+/// Lets other threads run for a scope.
+class GilRelease {
+ public:
+  GilRelease() = default;
+  GilRelease(const GilRelease&) = delete;
+  ~GilRelease() { taking_gil(PyEval_RestoreThread, state_); }
+
+ private:
+  PyThreadState* state_ = PyEval_SaveThread();
+};
+
 /// A call with none of nanobind's argument conversion.
 template <class... Handles>
 nb::object call(nb::handle function, const Handles&... arguments) {
   PyObject* stack[] = {nullptr, arguments.ptr()...};
-  return checked(PyObject_Vectorcall(
-      function.ptr(), stack + 1, sizeof...(arguments) | PY_VECTORCALL_ARGUMENTS_OFFSET, nullptr));
+  return checked(taking_gil(PyObject_Vectorcall, function.ptr(), stack + 1,
+                            sizeof...(arguments) | PY_VECTORCALL_ARGUMENTS_OFFSET, nullptr));
 }
 
 template <class... Handles>

@@ -58,7 +58,9 @@ bool same_value(nb::handle a, nb::handle b) {
 Probe::Probe(nb::handle steps) {
   for (const nb::handle step : steps) {
     const auto check = nb::cast<Check>(step[3]);
-    if (check == Check::array) array_slots_.push_back(static_cast<int>(steps_.size()));
+    if (check == Check::object || check == Check::array) {
+      identity_slots_.push_back(static_cast<int>(steps_.size()));
+    }
     steps_.push_back({nb::cast<Fetch>(step[0]), nb::cast<int>(step[1]), step[2], check, step[4]});
   }
 }
@@ -80,7 +82,7 @@ bool Probe::matches(Slots& slots) const {
 }
 
 int Probe::first_alias(const Slots& slots, int slot) const {
-  for (const int earlier : array_slots_) {
+  for (const int earlier : identity_slots_) {
     if (slots[earlier].is(slots[slot])) return earlier;
   }
   return slot;
@@ -88,14 +90,14 @@ int Probe::first_alias(const Slots& slots, int slot) const {
 
 std::vector<int> Probe::aliases(const Slots& slots) const {
   std::vector<int> firsts;
-  firsts.reserve(array_slots_.size());
-  for (const int slot : array_slots_) firsts.push_back(first_alias(slots, slot));
+  firsts.reserve(identity_slots_.size());
+  for (const int slot : identity_slots_) firsts.push_back(first_alias(slots, slot));
   return firsts;
 }
 
 bool Probe::has_aliases(const Slots& slots, const std::vector<int>& aliases) const {
-  for (std::size_t i = 1; i < array_slots_.size(); ++i) {
-    if (first_alias(slots, array_slots_[i]) != aliases[i]) return false;
+  for (std::size_t i = 1; i < identity_slots_.size(); ++i) {
+    if (first_alias(slots, identity_slots_[i]) != aliases[i]) return false;
   }
   return true;
 }

@@ -31,7 +31,8 @@ enum class Check : std::uint8_t {
   equal,   ///< It equals `expected`, and has its type.
   slot,    ///< It is the object in the earlier slot number `expected`.
   type,    ///< Its type is `expected`.
-  array,   ///< As `type`. It may become an operand.
+  object,  ///< As `type`. It matters which other slots hold the same object.
+  array,   ///< As `object`. It may become an operand.
   number,  ///< As `type`. A recording takes it as a run-time value, or guards its value.
 };
 
@@ -54,7 +55,7 @@ class Probe {
   /// Appends to `slots`, which holds the given objects. False at the first that fails its check.
   bool matches(Slots& slots) const;
 
-  /// For each array slot in turn, the first slot that holds the same object.
+  /// For each object or array slot in turn, the first slot that holds the same object.
   std::vector<int> aliases(const Slots& slots) const;
   bool has_aliases(const Slots& slots, const std::vector<int>& aliases) const;
 
@@ -67,7 +68,7 @@ class Probe {
   int first_alias(const Slots& slots, int slot) const;
 
   std::vector<ProbeStep> steps_;
-  std::vector<int> array_slots_;
+  std::vector<int> identity_slots_;
 };
 
 /// Whether two values are interchangeable: NaN is NaN, but 1 is not 1.0, nor 0.0 -0.0.

@@ -167,9 +167,9 @@ Output call_on_proxies(Trace& trace, Frame& frame, const Signature& signature,
   }
 
   const Trace::Activation activation(&trace);
-  const nb::object returned =
-      checked(PyObject_Vectorcall(function.ptr(), PySequence_Fast_ITEMS(arguments.ptr()),
-                                  signature.positional, signature.keywords.ptr()));
+  const nb::object returned = checked(taking_gil(PyObject_Vectorcall, function.ptr(),
+                                                 PySequence_Fast_ITEMS(arguments.ptr()),
+                                                 signature.positional, signature.keywords.ptr()));
   if (!trace.refusal.empty()) {
     PyErr_SetString(from_package("_errors", "FusionError").ptr(), trace.refusal.c_str());
     throw nb::python_error();

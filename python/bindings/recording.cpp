@@ -31,8 +31,8 @@ bool Frame::replay(const Computation& computation) {
   std::array<PyObject*, max_arity> inputs{};
   std::ranges::transform(computation.inputs, inputs.begin(),
                          [&](int slot) { return slots[slot].ptr(); });
-  PyObject* const value = PyObject_Vectorcall(computation.function.ptr(), inputs.data(),
-                                              computation.inputs.size(), nullptr);
+  PyObject* const value = taking_gil(PyObject_Vectorcall, computation.function.ptr(), inputs.data(),
+                                     computation.inputs.size(), nullptr);
   if (value == nullptr) {
     // The function itself raises this when it is traced again, unless a branch avoids it.
     PyErr_Clear();

@@ -12,6 +12,9 @@ constexpr const char* outlived =
     "this value belongs to another call of a fused function, or to another thread; return it from "
     "that function instead of keeping it";
 
+/// Above what the core accepts, which learns of a graph only after a runaway loop has ended.
+constexpr std::size_t max_nodes = 16384;
+
 constexpr std::string_view returning = "return";
 
 constexpr std::array library_names = {"PyTorch", "NumPy", "CuPy"};
@@ -181,9 +184,13 @@ Library Trace::required_library() const {
 }
 
 nb::object Trace::add(Node node) {
+  if (graph_.nodes.size() >= max_nodes) {
+    throw std::invalid_argument("fuse: the function is past the limit of " +
+                                std::to_string(max_nodes) + " operands, ops and views");
+  }
   if (has_copies_for_views_ && node.kind == NodeKind::assign &&
       !describe_node(node.inputs.at(0), Detail::strides).argument) {
-    refuse("cannot write to a computed array after taking the parts of a computed complex array");
+    refuse("cannot write to a computed array after viewing the parts of a computed complex array");
   }
   return Proxy::make(arrays_of(required_library()).proxy_type(),
                      {.trace = shared_from_this(), .node = graph_.add(std::move(node))});
@@ -266,11 +273,12 @@ int Trace::compute(nb::handle function, std::span<PyObject* const> inputs) {
   std::array<PyObject*, max_arity> values{};
   for (PyObject* const input : inputs) {
     const int slot = slot_of_value(input);
+    if (slot < 0) throw nb::type_error("expected a number, but got an array");
     values[computation.inputs.size()] = frame_.slots[slot].ptr();
     computation.inputs.push_back(slot);
   }
-  computation.value =
-      checked(PyObject_Vectorcall(function.ptr(), values.data(), inputs.size(), nullptr));
+  computation.value = checked(
+      taking_gil(PyObject_Vectorcall, function.ptr(), values.data(), inputs.size(), nullptr));
   frame_.slots.push_back(computation.value);
   recording_.computations.push_back(std::move(computation));
   return static_cast<int>(frame_.slots.size()) - 1;

@@ -1,5 +1,6 @@
 #include "anystride/function.h"
 
+#include <deque>
 #include <mutex>
 #include <shared_mutex>
 #include <unordered_map>
@@ -12,8 +13,9 @@
 namespace anystride {
 namespace {
 
-// A plan takes about a kilobyte, and microseconds to make again. Kernels are cached apart.
-constexpr std::size_t max_cached_calls = 1024;
+// Over all functions. A plan takes a few kilobytes, and microseconds to make again. Kernels are
+// cached apart.
+constexpr std::size_t max_cached_calls = 8192;
 
 struct KeyHash : std::hash<std::string_view> {
   using is_transparent = void;
@@ -30,6 +32,24 @@ struct Function::State {
   const Sensitivity sensitivity;
   std::shared_mutex mutex;
   std::unordered_map<std::string, Call, KeyHash, std::equal_to<>> calls;
+
+  /// Caches a call, and drops the oldest of any function's if there are too many.
+  static void remember(const std::shared_ptr<State>& state, std::string_view key,
+                       const Call& call) {
+    static std::mutex order_mutex;
+    // Never destroyed, since other threads may still be calling at exit.
+    static auto& order = *new std::deque<std::pair<std::weak_ptr<State>, std::string>>;
+    const std::scoped_lock order_lock(order_mutex);
+    if (order.size() == max_cached_calls) {
+      if (const std::shared_ptr<State> owner = order.front().first.lock()) {
+        const std::unique_lock lock(owner->mutex);
+        owner->calls.erase(order.front().second);
+      }
+      order.pop_front();
+    }
+    const std::unique_lock lock(state->mutex);
+    if (state->calls.emplace(key, call).second) order.emplace_back(state, key);
+  }
 };
 
 Function::Function(Graph graph, Options options)
@@ -57,9 +77,7 @@ Call Function::prepare(std::span<const Argument> arguments, std::span<const View
   Call call(std::make_shared<const Call::State>(
       plan_call(graph(), options(), signature, arguments, outputs), signature.device(),
       options().tuning));
-  const std::unique_lock lock(state_->mutex);
-  if (state_->calls.size() == max_cached_calls) state_->calls.erase(state_->calls.begin());
-  state_->calls.emplace(signature.key(), call);
+  State::remember(state_, signature.key(), call);
   return call;
 }
 

@@ -19,7 +19,7 @@ void Heap::compute(const Array& target, std::optional<Op> op, DType common,
                    std::span<const Array> operands) {
   if (element_count(target.shape()) == 0) return;
   const int number = static_cast<int>(writes.size());
-  if (number == max_writes) refuse("fuse: the function is past the limit of ", max_writes, " ops");
+  if (number == max_writes) refuse("the function is past the limit of ", max_writes, " ops");
 
   Write write{target, op, common, {operands.begin(), operands.end()}, number};
   std::vector<Layout*> layouts{&write.target.layout};

@@ -15,7 +15,7 @@
 
 namespace anystride {
 
-/// Lowering recurses once for each write that a value depends on.
+/// A kernel of this many ops takes seconds to compile.
 inline constexpr int max_writes = 2048;
 
 struct Array {

@@ -1,5 +1,6 @@
 #include "expr/lower.h"
 
+#include <cstddef>
 #include <map>
 #include <optional>
 #include <ranges>
@@ -16,6 +17,16 @@ namespace {
 constexpr int max_pieces = 4096;
 // Past this, a reshape is being taken apart row by row, which is slower than a copy.
 constexpr int max_carry_cuts = 64;
+// An op is computed again for each view through which it is read, so n shifts can cost 2^n.
+constexpr std::size_t max_ops_of_piece = std::size_t{8} * max_writes;
+constexpr std::int64_t max_ops_of_all_attempts = 1 << 19;
+// Recursing through 2000 writes overflowed a thread's stack of 1 MiB.
+constexpr int max_depth = 64;
+
+[[noreturn]] void refuse_size() {
+  refuse("fuse: the views repeat the function's ops past the limit of ", max_ops_of_piece,
+         " for one element, or ", max_ops_of_all_attempts, " in all. Split the function");
+}
 
 [[noreturn]] void refuse_view() {
   refuse(
@@ -51,15 +62,32 @@ class Attempt {
       obstacle_ = locate_in(target, box, heap_.writes[later].target);
       if (!std::holds_alternative<Outside>(obstacle_)) return std::nullopt;
     }
-    const std::optional<int> value = read(target, box, number + 1);
-    if (!value) return std::nullopt;
+    std::optional<int> value;
+    while (!value) {
+      const std::size_t waiting = deferred_.size();
+      if (waiting == 0) {
+        value = read(target, box, number + 1);
+      } else if (const Deferred next = deferred_.back();
+                 compute(next.number, next.access, next.inside)) {
+        deferred_.pop_back();
+      }
+      if (!value && deferred_.size() == waiting) return std::nullopt;
+    }
     emitter_.loop().store({buffer.index, target.dtype, box}, emitter_.cast(*value, target.dtype));
     return emitter_.loop().finish();
   }
 
   const Location& obstacle() const { return obstacle_; }
+  std::int64_t ops() const { return std::ssize(values_); }
 
  private:
+  /// A value too deep to recurse to. It is computed first, and its reader then starts again.
+  struct Deferred {
+    int number;
+    Layout access;
+    Inside inside;
+  };
+
   /// `array`'s buffer at the offsets of `access`, as it was before write number `visible`.
   std::optional<int> read(const Array& array, const Layout& access, int visible) {
     const Buffer& buffer = heap_.buffers[array.buffer];
@@ -86,10 +114,18 @@ class Attempt {
     key.insert(key.end(), {access.offset, number});
     if (const auto known = values_.find(key); known != values_.end()) return known->second;
 
+    if (values_.size() >= max_ops_of_piece) refuse_size();
+    if (depth_ == max_depth) {
+      deferred_.push_back({number, access, inside});
+      return std::nullopt;
+    }
+
     const Write& write = heap_.writes[number];
     std::vector<int> operands;
     for (const Array& operand : write.operands) {
+      ++depth_;
       const std::optional<int> value = read(operand, inside.compose(operand.layout), write.visible);
+      --depth_;
       if (!value) return std::nullopt;
       operands.push_back(*value);
     }
@@ -100,16 +136,22 @@ class Attempt {
   Emitter emitter_;
   std::map<std::vector<std::int64_t>, int> values_;
   Location obstacle_;
+  std::vector<Deferred> deferred_;
+  int depth_ = 0;
 };
 
-void lower_write(const Heap& heap, const Options& options, int number, Pieces& pieces) {
+void lower_write(const Heap& heap, const Options& options, int number, Pieces& pieces,
+                 std::int64_t& ops) {
   int carry_cuts = 0;
   std::vector<Layout> boxes{heap.writes[number].target.layout};
   while (!boxes.empty()) {
     const Layout box = boxes.back();
     boxes.pop_back();
     Attempt attempt(heap, options, pieces.scalars);
-    if (std::optional<Loop> loop = attempt.run(number, box)) {
+    std::optional<Loop> loop = attempt.run(number, box);
+    ops += attempt.ops();
+    if (ops > max_ops_of_all_attempts) refuse_size();
+    if (loop) {
       pieces.loops.push_back(std::move(*loop));
       if (pieces.loops.size() > max_pieces) {
         refuse("fuse: the views cut the results into more than ", max_pieces, " pieces");
@@ -128,9 +170,10 @@ void lower_write(const Heap& heap, const Options& options, int number, Pieces& p
 
 Pieces lower(const Heap& heap, const Options& options) {
   Pieces pieces;
+  std::int64_t ops = 0;
   for (int number = 0; number < std::ssize(heap.writes); ++number) {
     if (heap.buffers[heap.writes[number].target.buffer].kind == Buffer::Kind::memory) {
-      lower_write(heap, options, number, pieces);
+      lower_write(heap, options, number, pieces, ops);
     }
   }
   return pieces;

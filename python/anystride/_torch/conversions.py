@@ -8,7 +8,7 @@ import torch
 from .. import _core, _graph, _views
 from .._core import DType, NodeKind, Order
 from .._errors import refuse_op
-from .._graph import Array, convert, integers
+from .._graph import Array, convert, integers, op
 from .._indexing import is_array
 from .._proxy import attribute_of_source
 from .codes import device_index, device_object, dtype_code, dtype_object, optional_code, order_of
@@ -87,10 +87,19 @@ def view(input: Array, *args: Any, size: Any = None, dtype: Any = None) -> Array
     return _core.add_node(NodeKind.view, (input,), integers(args if size is None else size))
 
 
+def _from_parts(real: Array, imag: Array) -> Array:
+    """By their bits, since `real + imag * 1j` makes NaN of an infinite part."""
+    low, high = (convert(_graph.bitcast(x, DType.uint32), DType.uint64) for x in (real, imag))
+    return _graph.bitcast(op.bitwise_or(low, op.bitwise_left_shift(high, 32)), DType.complex64)
+
+
 def view_as_complex(input: Array) -> Array:
     pairs = {DType.float32: DType.complex64, DType.float64: DType.complex128}
     if _core.dtype_of(input) not in pairs or _core.shape_of(input)[-1:] != (2,):
         raise ValueError("view_as_complex: expected float32 or float64 with a last axis of 2")
+    # The core can join only elements that are in memory.
+    if _core.dtype_of(input) == DType.float32 and _core.may_copy_for_view(input):
+        return _from_parts(*_views.unbind(input, -1))
     return _views.select(_graph.bitcast(input, pairs[_core.dtype_of(input)]), -1, 0)
 
 
@@ -149,7 +158,7 @@ FUNCTIONS.update(
     view_as_complex=view_as_complex,
     real=_graph.real_part,
     imag=lambda input: _graph.part(_complex("imag", input), 1),
-    conj=lambda input: _graph.op.conj(input) if _graph.is_complex(input) else input,
+    conj=lambda input: op.conj(input) if _graph.is_complex(input) else input,
     size=size,
     stride=stride,
     dim=_core.rank_of,

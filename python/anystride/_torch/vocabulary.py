@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import torch
+
 from .. import _core, _graph, _pointwise, _views
 from .._core import DType
 from .._errors import refuse_op
@@ -11,6 +13,7 @@ from .._graph import Array, assign, op
 from .._indexing import is_array
 from .._proxy import OPERATORS
 from . import conversions, factories
+from .codes import dtype_code
 
 Function = Callable[..., Any]
 
@@ -66,6 +69,11 @@ def _glu(input: Array, dim: int = -1) -> Array:
 
 
 def _prelu(input: Array, weight: Array) -> Array:
+    # Autocast runs this with the matrix products, in the narrow dtype.
+    device = "cpu" if _core.device_of(input) < 0 else "cuda"
+    if _core.consult(torch.is_autocast_enabled, device) and _core.dtype_of(input) != DType.float64:
+        narrow = dtype_code(_core.consult(torch.get_autocast_dtype, device))
+        input, weight = _graph.convert(input, narrow), _graph.convert(weight, narrow)
     rank = _core.rank_of(input)
     slopes = _views.reshape(weight, (-1, *[1] * (rank - 2)) if rank >= 2 else ())
     return op.where(op.gt(input, 0), input, op.mul(input, slopes))

@@ -1,8 +1,10 @@
 """A cached trace never goes stale, and a function that needs no new trace gets none."""
 
+import enum
 import functools
 import math
 import sys
+from collections import namedtuple
 from types import SimpleNamespace
 
 import pytest
@@ -187,3 +189,30 @@ def test_a_defensive_copy_is_made_only_when_eager_code_makes_it():
     fused = ax.fuse(doubled)
     for x in (X.half(), X.clone(), X.half()):
         assert (fused(x).tolist(), x.tolist()) == ([2, -4, 6], [1, -2, 3])
+
+
+@pytest.mark.parametrize(
+    ("setup", "factor", "change"),
+    [
+        ("C.k = property(lambda self: 2)", "c.k", "C.k = property(lambda self: 3)"),
+        ("", "2 if c else 3", "C.__bool__ = lambda self: False"),
+        ("", "2 if c is d else 3", "d = c"),
+        ("c, d = [1], [1]", "2 if c is d else 3", "d = c"),
+        ("c, d = (lambda: 0 for _ in 'cd')", "2 if c == d else 3", "d = c"),
+        ("c.k = 2; C.__repr__ = lambda self: str(self.k)", "int(f'{c}')", "c.k = 3"),
+        ("E = enum.Enum('E', {'a': [2]})", "E.a.value[0]", "E.a.value[0] = 3"),
+        ("E = enum.Enum('E', 'a'); E.get = lambda self: K; e = E.a", "e.get()", "K = 3"),
+        ("s = type('S', (float,), {})(); s.k = 2", "s.k", "s.k = 3"),
+        ("N = namedtuple('N', 'a'); N.get = lambda self: K", "N(1).get()", "K = 3"),
+        ("N = namedtuple('N', 'a'); N.__call__ = lambda self: K; n = N(1)", "n()", "K = 3"),
+    ],
+)
+def test_state_is_live_behind_objects_that_look_constant(setup, factor, change):
+    space = {"C": type("C", (), {}), "K": 2, "enum": enum, "namedtuple": namedtuple}
+    exec(f"c, d = C(), C(); {setup}", space)
+    function = eval(f"lambda x: x * ({factor})", space)
+    fused, before = ax.fuse(function), function(X)
+    assert torch.equal(fused(X), before)
+    exec(change, space)
+    assert torch.equal(fused(X), function(X))
+    assert not torch.equal(fused(X), before)

@@ -179,3 +179,21 @@ def test_nchwc_pads_with_zeros_and_comes_back(channels, device):
     assert packed.is_contiguous()
     assert torch.equal(ax.from_nchwc(packed, channels), x)
     assert ax.from_nchwc.explain(packed, channels).temporary_bytes == 0
+
+
+def test_rope_through_complex_numbers_takes_narrow_floats(device):
+    def rope(x, turns):
+        pairs = torch.view_as_complex(x.float().reshape(*x.shape[:-1], -1, 2))
+        return torch.view_as_real(pairs * turns).flatten(2).type_as(x)
+
+    turns = torch.polar(torch.ones(5, 4), torch.randn(5, 4)).to(device)
+    check(rope, lambda: (torch.randn(2, 5, 8, device=device).bfloat16(), turns))
+    infinite = torch.tensor([[-1, math.inf]], device=device)
+    check(lambda x: torch.view_as_complex(x * 2), lambda: (infinite,))
+
+
+def test_autocast_narrows_prelu(device):
+    function = lambda x: F.prelu(x, x[:1])
+    fused = check(function, lambda: (torch.randn(9, device=device),))
+    with torch.autocast(device):
+        check(function, lambda: (torch.randn(9, device=device),), fused=fused)

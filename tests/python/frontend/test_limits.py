@@ -1,0 +1,164 @@
+"""Large functions, long runs and the end of the process."""
+
+import ctypes
+import gc
+import itertools
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from differential import check
+
+import anystride as ax
+
+
+def chain(x, length):
+    for step in range(length // 2):
+        x = x * 0.5 + step
+    return x
+
+
+def shifts(x, count):
+    for power in range(count):
+        x = x + x.roll(2**power)
+    return x
+
+
+def doublings(x, count):
+    for _ in range(count):
+        x = torch.cat((x, x + 1))
+    return x
+
+
+def runaway(x):
+    while True:
+        x = x + 1
+
+
+def run_script(script):
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("function", "count"),
+    [
+        (lambda x: chain(x[:99], 2000), 1),
+        (lambda *parts: torch.cat([x[: 1 + i % 7] for i, x in enumerate(parts)]), 1000),
+        (lambda *terms: sum(terms), 200),
+        (lambda x: [x[:99] + i for i in range(100)], 1),
+        (lambda x: x.view([2] * 16).permute(*range(15, -1, -1)).contiguous(), 1),
+    ],
+    ids=["2000 ops", "1000 parts", "200 inputs", "100 outputs", "16 axes"],
+)
+def test_a_large_function_is_right(function, count):
+    check(function, lambda: torch.randn(count, (1 << 16) // count).unbind())
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda x: chain(x, 2050), "limit of 2048 ops"),
+        (runaway, "limit of 16384 operands, ops and views"),
+        (lambda x: shifts(x, 16), "repeat the function's ops past the limit"),
+        (lambda x: doublings(x[:1], 20), "more than 4096 pieces"),
+        (lambda x: x.view([2] * 16)[None] + 1, "16"),
+    ],
+)
+def test_a_function_past_a_limit_is_refused(function, message):
+    with pytest.raises(ValueError, match=message):
+        ax.fuse(function)(torch.ones(1 << 16))
+
+
+def test_a_long_chain_fits_a_small_stack():
+    run_script("""
+import functools, threading, numpy as np, anystride as ax
+chain = ax.fuse(lambda x: functools.reduce(np.add, [1] * 2000, x))
+results = []
+threading.stack_size(1 << 19)
+thread = threading.Thread(target=lambda: results.extend(chain(np.zeros(1))))
+thread.start()
+thread.join()
+assert results == [2000]
+""")
+
+
+def test_the_interpreter_exits_cleanly():
+    run_script("""
+import atexit, threading, numpy as np, torch, anystride as ax
+
+class Late:
+    def __del__(self, add=ax.add, x=torch.ones(3)):
+        add(x, 1)
+
+fused = ax.fuse(lambda x, k: x * k + x.shape[0])
+def work(x, started):
+    while True:
+        fused(x, 2.0)
+        started.set()
+
+# Not on tensors: PyTorch's own ops abort in a daemon thread at exit.
+for x in (np.ones(3), np.ones(1 << 18)):
+    started = threading.Event()
+    threading.Thread(target=work, args=(x, started), daemon=True).start()
+    started.wait()
+fused(torch.ones(3), 1)
+late, kept = Late(), fused(np.ones(3), 1)
+atexit.register(fused, np.ones(2), 3)
+""")
+
+
+class Mallinfo(ctypes.Structure):
+    _fields_ = [("counts", ctypes.c_size_t * 10)]
+
+
+def memory_in_use():
+    """Bytes from malloc, and Python's small objects. Resident size would count free pages too."""
+    gc.collect()
+    mallinfo = ctypes.CDLL(None).mallinfo2
+    mallinfo.restype = Mallinfo
+    counts = mallinfo().counts
+    mapped, allocated = counts[4], counts[7]
+    return mapped + allocated + 32 * sys.getallocatedblocks()
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, k: x * k + 1,
+        lambda x, k: x.reshape(x.shape[0], x.shape[1]) * int(k),
+        lambda x, k: (x.T + k, type(k)),
+    ],
+    ids=["one trace", "a trace and a graph for each", "retraced"],
+)
+def test_new_shapes_and_scalars_leave_memory_flat(function, exhaustive):
+    fused, source = ax.fuse(function), np.ones((1, 1), np.float32)
+    numbers = itertools.count()
+
+    def run(calls):
+        for n in itertools.islice(numbers, calls):
+            rest, columns = divmod(n, 32)
+            depth, rows = divmod(rest, 32)
+            # The stride of an axis of 1 makes a layout new without making the array larger.
+            x = np.lib.stride_tricks.as_strided(source, (rows, columns, 1), (0, 0, 4 * depth))
+            fused(x, n + 0.5)
+
+    run(12_000)  # Fills the caches.
+    before = memory_in_use()
+    run(1_000_000 if exhaustive else 6000)
+    assert memory_in_use() - before < 400_000
+
+
+def test_no_text_of_the_users_reaches_a_kernels_source():
+    def secret_function(secret_array, secret_mode, secret_number=123456.75):
+        """secret"""
+        return {secret_mode: secret_array * secret_number}
+
+    arguments = torch.ones(64), "secret */ #error"
+    source = ax.fuse(secret_function).explain(*arguments, arch="sm_90").source
+    assert source == ax.mul.explain(arguments[0], 2.0, arch="sm_90").source
+    assert "secret" not in source
+    with pytest.raises(ValueError, match="not an architecture"):
+        ax.neg.explain(arguments[0], arch="sm_90 -Dsecret")
