@@ -296,8 +296,8 @@ class _Inspection:
         return True
 
 
-def inspect_call(given: list[Any], keywords: tuple[str, ...]) -> tuple[list[Any], str, bool]:
-    """The steps of a probe, any reason to retrace on each call, and whether the code uses `is`.
+def inspect_call(given: list[Any], keywords: tuple[str, ...]) -> tuple[list[Any], str, bool, bool]:
+    """The steps of a probe, any reason to retrace on each call, and the function's `Habits`.
 
     `given` is the function, then its positional arguments, then those named by `keywords`.
     """
@@ -312,5 +312,5 @@ def inspect_call(given: list[Any], keywords: tuple[str, ...]) -> tuple[list[Any]
         inspection.finish()
     except Unguardable as reason:
         steps = [(Fetch.given, 0, None, Check.type, type(x)) for x in given]
-        return steps, f"it {reason}", reach.tests_identity
-    return probe.steps, "", reach.tests_identity
+        return steps, f"it {reason}", reach.tests_identity, reach.uses_numpy
+    return probe.steps, "", reach.tests_identity, False

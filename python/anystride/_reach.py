@@ -69,6 +69,7 @@ class Reach:
         """The globals and attributes that the code mentions."""
         self.arrays: list[Any] = []
         """NumPy's and CuPy's."""
+        self.tensors: list[Any] = []
         self._habits: list[_Habits] = []
         self._legacy_type = ""
         self._seen: dict[int, Any] = {}
@@ -94,6 +95,8 @@ class Reach:
         cls, kind = type(value), _core.kind_of(value)
         if kind in (Kind.numpy, Kind.cupy):
             self.arrays.append(value)
+        if kind == Kind.torch:
+            self.tensors.append(value)
         if kind != Kind.other or issubclass(cls, _core.Proxy):
             return ()
         if cls is FunctionType:
@@ -125,6 +128,10 @@ class Reach:
     @property
     def tests_identity(self) -> bool:
         return any(habits.tests_identity for habits in self._habits)
+
+    @property
+    def uses_numpy(self) -> bool:
+        return bool(self.arrays) or "from_numpy" in self.names
 
     def check_type_tests(self) -> None:
         """Refuses the tests of a type that a proxy cannot answer as its array would."""

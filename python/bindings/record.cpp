@@ -160,7 +160,7 @@ Output call_on_proxies(Trace& trace, Frame& frame, const Signature& signature,
   const FunctionMode mode(trace.library(), frame);
 
   nb::object function = frame.slots[0];
-  if (trace.library().value_or(Library::torch) != Library::torch) {
+  if (frame.habits.uses_numpy || trace.library().value_or(Library::torch) != Library::torch) {
     function =
         nb::module_::import_("functools")
             .attr("partial")(from_package("_numpy.tracing", "run"), function, wrapper.arrays());

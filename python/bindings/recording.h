@@ -63,11 +63,17 @@ struct Recording {
   std::vector<Argument> seen;                      ///< The operands, if any `detail` was read.
 };
 
+/// What a function may do that makes tracing it take more care.
+struct Habits {
+  bool tests_identity = true;  ///< Asks whether two arrays are one object.
+  bool uses_numpy = true;      ///< Reaches NumPy's or CuPy's memory other than as an argument.
+};
+
 /// The state of one call.
 class Frame {
  public:
   Slots slots;
-  bool tests_identity = true;  ///< The function may ask whether two arrays are one object.
+  Habits habits;
   bool may_trust_halves = true;
 
   /// Whether the recording holds for the probed `slots`. If so, they and `arguments` are complete.

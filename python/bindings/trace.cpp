@@ -165,7 +165,7 @@ bool Trace::is_op_result(nb::handle array) const {
 }
 
 nb::object Trace::keep_identity(nb::handle array, nb::object converted) {
-  if (!frame_.tests_identity) return converted;
+  if (!frame_.habits.tests_identity) return converted;
   const ArrayInfo before = describe(array, Detail::strides);
   const ArrayInfo after = describe(converted, Detail::strides);
   if (before.dtype != after.dtype || before.byte_strides != after.byte_strides ||

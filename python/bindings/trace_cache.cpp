@@ -89,8 +89,11 @@ std::shared_ptr<TraceCache::Specialization> TraceCache::inspect(Frame& frame,
   for (const nb::object& object : frame.slots) given.append(object);
   const nb::object keywords = signature.keywords.is_valid() ? signature.keywords : nb::tuple();
   const nb::object found = from_package("_guards", "inspect_call")(given, keywords);
-  auto specialization = std::make_shared<Specialization>(Specialization{
-      signature, Probe(found[0]), nb::str(nb::object(found[1])).c_str(), is_true(found[2])});
+  auto specialization =
+      std::make_shared<Specialization>(Specialization{signature,
+                                                      Probe(found[0]),
+                                                      nb::str(nb::object(found[1])).c_str(),
+                                                      {is_true(found[2]), is_true(found[3])}});
   if (!specialization->probe.matches(frame.slots)) return nullptr;
   remember(specializations_, specialization, max_specializations);
   return specialization;
@@ -108,7 +111,7 @@ std::shared_ptr<const Recording> TraceCache::resolve(Frame& frame, const Signatu
   std::shared_ptr<Specialization> found = find(frame, signature);
   if (!found) found = inspect(frame, signature);
   if (!found) return retrace(frame, signature, "its arguments or state keep changing in kind");
-  frame.tests_identity = found->tests_identity;
+  frame.habits = found->habits;
   if (!found->retrace_reason.empty()) return retrace(frame, signature, found->retrace_reason);
 
   std::shared_ptr<const Recording> recording = find_recent(

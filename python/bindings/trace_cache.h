@@ -28,7 +28,7 @@ class TraceCache {
     Signature signature;
     Probe probe;
     std::string retrace_reason;  ///< Set if the probe cannot cover all that the function does.
-    bool tests_identity = false;
+    Habits habits;
     std::vector<std::shared_ptr<const Recording>> recordings{};
   };
 

@@ -29,11 +29,11 @@ def alias(
 ) -> np.ndarray:
     repeats = any(stride == 0 and extent > 1 for extent, stride in zip(shape, byte_strides))
     read_only = repeats or not array.flags.writeable
-    interface = {
-        "version": 3,
-        "data": (array.ctypes.data + byte_offset, read_only),
-        "typestr": f"|V{dtype.itemsize}",  # The interface cannot name ml_dtypes' types.
-        "shape": shape,
-        "strides": byte_strides,
-    }
-    return np.asarray(SimpleNamespace(__array_interface__=interface, base=array)).view(dtype)
+    data = (array.ctypes.data + byte_offset, read_only)
+    return raw_view(array, data, dtype.itemsize, shape, byte_strides).view(dtype)
+
+
+def raw_view(owner: Any, data: tuple[int, bool], size: int, shape: Any, strides: Any) -> np.ndarray:
+    """Elements of `size` bytes with no dtype, since the interface cannot name ml_dtypes' types."""
+    interface = {"version": 3, "typestr": f"|V{size}", "shape": shape, "strides": strides}
+    return np.asarray(SimpleNamespace(__array_interface__=interface | {"data": data}, base=owner))

@@ -1,4 +1,4 @@
-"""Runs a function on proxies of NumPy or CuPy arrays.
+"""Runs a function that uses NumPy or CuPy on proxies.
 
 These libraries have no hook that sees every op. They run at once whatever involves no proxy, which
 is before the kernel, and some of their functions take nothing but real arrays.
@@ -9,6 +9,7 @@ import functools
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -16,21 +17,33 @@ import numpy as np
 from .. import _core
 from .._errors import refuse
 from .._reach import Reach
+from .adapter import raw_view
 from .functions import CONSTRUCTORS, FUNCTIONS, holds_proxy
 
-_UNDISPATCHED = {"numpy": CONSTRUCTORS, "cupy": FUNCTIONS | CONSTRUCTORS}
+_UNDISPATCHED: dict[str, dict[str, Any]] = {
+    "numpy": CONSTRUCTORS,
+    "cupy": FUNCTIONS | CONSTRUCTORS,
+    "torch": {"from_numpy": None},
+}
+_watched: ContextVar[list[tuple[Any, Any, bytes]]] = ContextVar("watched")
+"""The operands whose memory the function can also reach untraced, with it and its first bytes."""
 _lock = threading.Lock()
 
 
 class _Detour:
     """Stands in a library's namespace while any thread traces code that names the function."""
 
-    def __init__(self, original: Any, traced: Callable[..., Any]) -> None:
+    def __init__(self, original: Any, traced: Callable[..., Any] | None) -> None:
+        """With nothing to trace in its place, the function runs and its result is watched."""
         functools.update_wrapper(self, original, updated=())
         self.original, self.traced, self.users = original, traced, 0
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        is_traced = _core.is_tracing() and holds_proxy((*args, *kwargs.values()))
+        if not _core.is_tracing() or _watched.get(None) is None:
+            return self.original(*args, **kwargs)
+        if self.traced is None:
+            return _watch(self.original(*args, **kwargs))
+        is_traced = holds_proxy((*args, *kwargs.values()))
         return (self.traced if is_traced else self.original)(*args, **kwargs)
 
 
@@ -55,24 +68,51 @@ def _detours(names: set[str]) -> Iterator[None]:
                     space[name] = detour.original
 
 
+def _memory_of(array: Any) -> Any:
+    """The array itself, or a NumPy view of a tensor. None if NumPy cannot share the tensor."""
+    if _core.kind_of(array) != _core.Kind.torch:
+        return array
+    torch = sys.modules["torch"]
+    with torch._C.DisableTorchFunction():
+        if not array.is_cpu or array.layout != torch.strided or array.numel() == 0:
+            return None
+        strides = tuple(stride * array.itemsize for stride in array.stride())
+        return raw_view(
+            array, (array.data_ptr(), True), array.itemsize, tuple(array.shape), strides
+        )
+
+
 def _overlap(a: Any, b: Any) -> bool:
-    if isinstance(a, np.ndarray) != isinstance(b, np.ndarray):
+    if a is None or isinstance(a, np.ndarray) != isinstance(b, np.ndarray):
         return False
     library = np if isinstance(a, np.ndarray) else sys.modules["cupy"]
     return bool(library.may_share_memory(a, b) and library.shares_memory(a, b))
 
 
+def _watch(array: Any) -> Any:
+    if (memory := _memory_of(array)) is not None:
+        _watched.get().append((array, memory, memory.tobytes()))
+    return array
+
+
 def run(function: Any, given: list[Any], /, *args: Any, **kwargs: Any) -> Any:
     """`given` are the arrays that the proxies in the arguments stand for."""
     reach = Reach([function, args, kwargs])
-    shared = [array for array in given if any(_overlap(array, other) for other in reach.arrays)]
-    before = [array.tobytes() for array in shared]
-    with _detours(reach.names):
-        result = function(*args, **kwargs)
-    if any(map(_core.is_written, shared)) or before != [array.tobytes() for array in shared]:
+    watched: list[tuple[Any, Any, bytes]] = []
+    token = _watched.set(watched)
+    try:
+        for array in given + reach.tensors if reach.arrays else ():
+            memory = _memory_of(array)
+            if any(_overlap(memory, other) for other in reach.arrays):
+                _watch(array)
+        with _detours(reach.names):
+            result = function(*args, **kwargs)
+    finally:
+        _watched.reset(token)
+    if any(_core.is_written(array) or now.tobytes() != before for array, now, before in watched):
         refuse(
-            "the function writes to memory that it reaches both as an argument and through a "
-            "global, closure or attribute, and the two would be out of order; use only arguments"
+            "the function writes to memory that it reaches both as an operand and through another "
+            "NumPy or CuPy array, and the two would be out of order; use only arguments"
         )
     return result
 

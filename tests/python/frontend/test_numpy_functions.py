@@ -6,6 +6,7 @@ import sys
 import ml_dtypes
 import numpy as np
 import pytest
+import torch
 from differential import check
 from scipy import special
 
@@ -138,11 +139,24 @@ def test_memory_reached_by_two_routes_may_be_read_but_not_written():
         lambda x: (x[1:].fill(5), holder.doubled()),
         lambda x: (x + 1, array.fill(7)),
     ):
-        with pytest.raises(ax.FusionError, match="both as an argument and"):
+        with pytest.raises(ax.FusionError, match="both as an operand and"):
             ax.fuse(function)(array)
         assert 5 not in array
     ax.fuse(lambda x: x.fill(holder.doubled()[0]))(array[:1])
     assert array[0] == 14
+
+
+def test_memory_that_numpy_and_pytorch_share_may_be_read_but_not_written():
+    array = np.ones(3)
+    tensor = torch.from_numpy(array)
+    assert ax.fuse(lambda x: x + torch.from_numpy(array))(tensor).tolist() == [2, 2, 2]
+    for function, argument in [
+        (lambda x: x.add_(1) * array[0], tensor),
+        (lambda x: (x * tensor, array.fill(2)), torch.ones(3)),
+        (lambda x: (x * torch.from_numpy(made := np.ones(3)), made.fill(2)), torch.ones(3)),
+    ]:
+        with pytest.raises(ax.FusionError, match="both as an operand and"):
+            ax.fuse(function)(argument)
 
 
 def test_a_scalar_is_immutable():
