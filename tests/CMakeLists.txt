@@ -47,3 +47,5 @@ target_link_libraries(shim_test PRIVATE anystride GTest::gmock GTest::gtest_main
 target_link_options(shim_test PRIVATE ${sanitizers})
 add_test(NAME shim_stream COMMAND shim_test --gtest_filter=-TileKernel.*)
 add_test(NAME shim_tile COMMAND shim_test --gtest_filter=TileKernel.*)
+
+add_subdirectory(fuzz)

@@ -163,8 +163,14 @@ Array Evaluation::bind(int position, const View& view) {
     buffer_of_root_[root] =
         heap_.add({by_value ? Buffer::Kind::host_value : Buffer::Kind::memory, root});
   }
-  const Layout layout{checked_shape(view.shape), view.byte_strides, offset};
-  span_of(layout, size_of(view.dtype));  // Refuses strides that overflow.
+  Layout layout{checked_shape(view.shape), view.byte_strides, offset};
+  check_addressable(layout, size_of(view.dtype));
+  // A stride that is never taken may be anything.
+  for (int axis = 0; axis < layout.rank(); ++axis) {
+    const std::int64_t steps = layout.shape[axis] - 1;
+    const std::int64_t most = 2 * max_offset / std::max<std::int64_t>(steps, 1);
+    if (layout.strides[axis] < -most || layout.strides[axis] > most) layout.strides[axis] = 0;
+  }
   return {buffer_of_root_[root], view.dtype, layout};
 }
 

@@ -12,7 +12,9 @@ int Heap::add(Buffer buffer) {
 }
 
 Array Heap::allocate(DType dtype, const Dims& shape, const Dims& order) {
-  return {add({}), dtype, dense_layout(shape, order, size_of(dtype))};
+  const Layout layout = dense_layout(shape, order, size_of(dtype));
+  check_addressable(layout, size_of(dtype));
+  return {add({}), dtype, layout};
 }
 
 void Heap::compute(const Array& target, std::optional<Op> op, DType common,

@@ -16,9 +16,14 @@ Instruction renumbered(Instruction instruction, std::span<const int> numbers) {
 }  // namespace
 
 int LoopBuilder::load(const Access& access) {
-  const auto slot = std::ranges::find(loop_.loads, access) - loop_.loads.begin();
-  if (slot == std::ssize(loop_.loads)) loop_.loads.push_back(access);
-  return add({.step = Step::load, .dtype = access.dtype, .slot = static_cast<int>(slot)});
+  const std::pair key(access.memory, access.layout.offset);
+  auto [entry, end] = loads_.equal_range(key);
+  while (entry != end && loop_.loads[entry->second] != access) ++entry;
+  if (entry == end) {
+    entry = loads_.emplace(key, static_cast<int>(loop_.loads.size()));
+    loop_.loads.push_back(access);
+  }
+  return add({.step = Step::load, .dtype = access.dtype, .slot = entry->second});
 }
 
 int LoopBuilder::scalar(int index, DType dtype) {

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <span>
+#include <utility>
 
 #include "expr/program.h"
 
@@ -28,6 +30,7 @@ class LoopBuilder {
  private:
   Loop loop_;  // Its scalar slots are indices into the call's scalars.
   std::map<Instruction, int> values_;
+  std::multimap<std::pair<int, std::int64_t>, int> loads_;  // Slots, by memory and offset.
 };
 
 /// The layout of each store, and then of each load.

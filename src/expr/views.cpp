@@ -164,7 +164,10 @@ Dims checked_shape(Integers extents) {
   if (std::ranges::any_of(shape, [](std::int64_t extent) { return extent < 0; })) {
     refuse("shape ", shape, " has a negative extent");
   }
-  element_count(shape);
+  // A zero does not excuse the other extents, since strides are their products.
+  std::int64_t count = 1;
+  for (const std::int64_t extent : shape) count = checked_mul(count, extent > 0 ? extent : 1);
+  if (count > max_offset) refuse("shape ", shape, " overflows any memory");
   return shape;
 }
 

@@ -46,6 +46,13 @@ Span span_of(const Layout& layout, int element_size) {
   return span;
 }
 
+void check_addressable(const Layout& layout, int element_size) {
+  const Span span = span_of(layout, element_size);
+  if (span.begin < -max_offset || span.end > max_offset) {
+    refuse("shape ", layout.shape, " with byte strides ", layout.strides, " overflows any memory");
+  }
+}
+
 std::int64_t distinct_bytes(const Layout& layout, int element_size) {
   std::int64_t bytes = element_size;
   for (int axis = 0; axis < layout.rank(); ++axis) {

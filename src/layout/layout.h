@@ -19,6 +19,9 @@ struct Layout {
   friend bool operator==(const Layout&, const Layout&) = default;
 };
 
+/// Past any address, and low enough that sums of offsets need no checks of their own.
+inline constexpr std::int64_t max_offset = std::int64_t{1} << 58;
+
 /// The bytes from `begin` up to `end`.
 struct Span {
   std::int64_t begin = 0;
@@ -26,13 +29,13 @@ struct Span {
 
   std::int64_t size() const { return end - begin; }
   bool meets(Span other) const {
-    return size() > 0 && other.size() > 0 && begin < other.end && other.begin < end;
+    return begin < end && other.begin < other.end && begin < other.end && other.begin < end;
   }
 };
 
 constexpr std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return a / b + (a % b > 0); }
 constexpr std::int64_t floor_div(std::int64_t a, std::int64_t b) { return a / b - (a % b < 0); }
-constexpr std::int64_t floor_mod(std::int64_t a, std::int64_t b) { return a - floor_div(a, b) * b; }
+constexpr std::int64_t floor_mod(std::int64_t a, std::int64_t b) { return a % b + (a % b < 0) * b; }
 
 /// These throw std::invalid_argument on overflow.
 std::int64_t checked_add(std::int64_t a, std::int64_t b);
@@ -41,6 +44,9 @@ std::int64_t element_count(const Dims& shape);
 
 /// From the lowest byte of any element to past the highest. Empty if there are no elements.
 Span span_of(const Layout& layout, int element_size);
+
+/// Throws std::invalid_argument if an element lies past `max_offset`.
+void check_addressable(const Layout& layout, int element_size);
 
 /// Bytes of distinct elements: a broadcast axis counts once.
 std::int64_t distinct_bytes(const Layout& layout, int element_size);

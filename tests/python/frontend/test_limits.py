@@ -64,12 +64,18 @@ def test_a_large_function_is_right(function, count):
         (runaway, "limit of 16384 operands, ops and views"),
         (lambda x: shifts(x, 16), "repeat the function's ops past the limit"),
         (lambda x: doublings(x[:1], 20), "more than 4096 pieces"),
+        (lambda x: x[0].expand(1 << 57) + 1, "overflows any memory"),
         (lambda x: x.view([2] * 16)[None] + 1, "16"),
     ],
 )
 def test_a_function_past_a_limit_is_refused(function, message):
     with pytest.raises(ValueError, match=message):
         ax.fuse(function)(torch.ones(1 << 16))
+
+
+def test_a_stride_that_is_never_taken_may_be_anything():
+    x = np.lib.stride_tricks.as_strided(np.arange(3.0), (1, 3), (-(2**63), 8))
+    assert ax.fuse(lambda x: np.roll(x.copy("K"), -(2**63), 1))(x).tolist() == [[2, 0, 1]]
 
 
 def test_a_long_chain_fits_a_small_stack():
