@@ -21,8 +21,10 @@ Step = Callable[[], list[Tensor]]
 """Gives the model's output, then any gradients."""
 
 _ROUNDS = 7
+_STEPS_A_ROUND = 3
+"""With no wait between them, the host runs ahead of the GPU, as in a real loop."""
 _PROMPT_TOKENS = 2048
-_DECODED_TOKENS = 32
+_DECODED_TOKENS = 16
 
 
 @dataclass(frozen=True)
@@ -49,9 +51,11 @@ def _llama(sequences: int, scale: float) -> tuple[Any, Tensor]:
 
 
 def _training_step(model: torch.nn.Module, loss: Callable[[], Tensor]) -> Step:
+    parameters = list(model.parameters())
+
     def step() -> list[Tensor]:
         value = loss()
-        return [value.detach(), *torch.autograd.grad(value, list(model.parameters()))]
+        return [value.detach(), *torch.autograd.grad(value, parameters)]
 
     return step
 
@@ -88,7 +92,6 @@ def _image_training(name: str, scale: float) -> Step:
     images, labels = torch.randn(batch, 3, 224, 224), torch.randint(1000, (batch,))
 
     def loss() -> Tensor:
-        torch.manual_seed(0)  # For stochastic depth.
         with torch.autocast(images.device.type, torch.bfloat16):
             return torch.nn.functional.cross_entropy(model(images), labels)
 
@@ -110,9 +113,14 @@ def _distance(a: list[Tensor], b: list[Tensor]) -> float:
 
 def _check(step: Step, accelerated: Callable[[], Any]) -> str:
     """Some of PyTorch's backward kernels add in any order, so only its own spread can be asked."""
-    first, second = step(), step()
+
+    def seeded() -> list[Tensor]:
+        torch.manual_seed(0)  # For stochastic depth.
+        return step()
+
+    first, second = seeded(), seeded()
     with accelerated():
-        ours = step()
+        ours = seeded()
     spread = _distance(first, second)
     if not torch.equal(first[0], ours[0]) or not _distance(first, ours) <= 3 * spread:
         raise WrongResult("the outputs differ from stock PyTorch's")
@@ -128,7 +136,7 @@ def _timed(machine: Machine, times: list[float], peaks: list[int]) -> Iterator[N
     start = time.perf_counter()
     yield
     machine.synchronize()
-    times.append((time.perf_counter() - start) * 1e3)
+    times.append((time.perf_counter() - start) * 1e3 / _STEPS_A_ROUND)
     peaks.append(torch.cuda.max_memory_allocated() if on_gpu else 0)
 
 
@@ -148,7 +156,8 @@ def _measure(machine: Machine, model: Model, scale: float) -> Row:
         for _ in range(_ROUNDS):  # In turns, so that a drifting clock slows both alike.
             for name, mode in modes.items():
                 with mode(), _timed(machine, *samples[name]):
-                    step()
+                    for _ in range(_STEPS_A_ROUND):
+                        step()
         row.figures = {name: statistics.median(times) for name, (times, _) in samples.items()}
         row.details["speed-up"] = row.figures["eager"] / row.figures["anystride"]
         ours, theirs = (max(peaks) for _, peaks in samples.values())

@@ -118,6 +118,7 @@ TAKEN = {
     "masked_fill": lambda x: x.mT.masked_fill(x[0].mT > 0, -math.inf),
     "masked_fill in place": lambda x: x.masked_fill_(x[0] > 0, 0.1),
     "cat": lambda x: torch.cat((x[..., 24:], x[..., :24]), -1),
+    "cat with an empty cache": lambda x: torch.cat((x.new_empty(0), image(x)[:, :5]), -2),
     "cat of dtypes": lambda x: torch.cat((x, x.float(), x > 0)),
     "cat of images": lambda x: torch.cat((image(x), image(x)[:, :5]), 1),
     "cat of formats": lambda x: torch.cat((image(x), image(x).contiguous()), 2),
@@ -137,7 +138,7 @@ LEFT = {
     "a mask that is not bool": lambda x: x.masked_fill_(x, 0),
     "cat of other shapes": lambda x: torch.cat((x, x[:, :7])),
     "cat along no axis": lambda x: torch.cat((x, x), 3),
-    "roll along no axis": lambda x: x.roll(1, 3),
+    "roll along no axis": lambda x: x.new_ones(2, 2).roll(1, 3),
     "a negated view": lambda x: x._neg_view().contiguous(),
 }
 

@@ -46,34 +46,36 @@ bool is_plain(const auto& tensor, c10::Device device) {
 }
 
 inline Outcome cat(const at::ITensorListRef& tensors, std::int64_t dim, Tensor& result) {
-  const Tensor& first = tensors.front();
-  if (first.dim() == 0) return Outcome::not_identical;
-  const std::int64_t axis = c10::maybe_wrap_dim(dim, first.dim());
-  at::DimVector shape(first.sizes());
-  ScalarType dtype = first.scalar_type();
-  c10::MemoryFormat format = first.suggest_memory_format();
-  std::int64_t total = 0;
+  const c10::Device device = tensors.front().device();
+  ScalarType dtype = tensors.front().scalar_type();
+  c10::MemoryFormat format = tensors.front().suggest_memory_format();
+  c10::SmallVector<const Tensor*, max_cat_parts> parts;
   for (const Tensor& part : tensors) {
-    if (!is_plain(part, first.device()) || part.dim() != first.dim() || part.numel() == 0) {
-      return Outcome::not_identical;
-    }
-    total += shape[axis] = part.size(axis);
-    if (part.sizes() != c10::IntArrayRef(shape)) return Outcome::not_identical;
+    if (!is_plain(part, device) || part.dim() == 0) return Outcome::not_identical;
+    if (part.numel() == 0 && part.dim() > 1) return Outcome::not_identical;
     dtype = c10::promoteTypes(dtype, part.scalar_type());
     if (part.suggest_memory_format() != format) format = c10::MemoryFormat::Contiguous;
+    // An empty vector may stand beside any shape, as in a key-value cache at first.
+    if (part.numel() > 0) parts.push_back(&part);
+  }
+
+  const std::int64_t axis = c10::maybe_wrap_dim(dim, parts.front()->dim());
+  at::DimVector shape(parts.front()->sizes());
+  std::int64_t total = 0;
+  bool is_dense = true;
+  for (const Tensor* part : parts) {
+    total += shape[axis] = part->size(axis);
+    if (part->sizes() != c10::IntArrayRef(shape) || !casts_alike(part->scalar_type(), dtype)) {
+      return Outcome::not_identical;
+    }
+    is_dense = is_dense && part->scalar_type() == dtype && part->is_contiguous(format);
   }
   shape[axis] = total;
+  if (is_dense || parts.size() > max_cat_parts) return Outcome::as_fast;
 
-  bool is_dense = true;
-  for (const Tensor& part : tensors) {
-    if (!casts_alike(part.scalar_type(), dtype)) return Outcome::not_identical;
-    is_dense = is_dense && part.scalar_type() == dtype && part.is_contiguous(format);
-  }
-  if (is_dense || tensors.size() > max_cat_parts) return Outcome::as_fast;
-
-  result = at::empty(shape, first.options().dtype(dtype), format);
+  result = at::empty(shape, tensors.front().options().dtype(dtype), format);
   Launch launch = launch_into(result);
-  for (const Tensor& part : tensors) launch.add(input(part));
+  for (const Tensor* part : parts) launch.add(input(*part));
   return launch.run("cat", {&axis, 1});
 }
 
