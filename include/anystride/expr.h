@@ -106,6 +106,7 @@ Expr cast(const Expr& x, DType dtype);
 Expr bitcast(const Expr& x, DType dtype);
 Expr contiguous(const Expr& x, Order order = Order::row_major);
 Expr clone(const Expr& x);
+Expr detach(const Expr& x);
 Expr full_like(const Expr& x, Scalar value, std::optional<DType> dtype = std::nullopt);
 /// 0, 1, ..., count - 1 as int64, in the function that `beside` belongs to.
 Expr arange(const Expr& beside, std::int64_t count);

@@ -70,6 +70,9 @@ class Call {
   std::shared_ptr<const State> state_;
 };
 
+struct Derivative;
+struct DerivativeRequest;
+
 /// A graph with its cache of plans. Copies share the cache, and any thread may call it.
 class Function {
  public:
@@ -102,6 +105,11 @@ class Function {
                  std::initializer_list<View> outputs = {}, std::string_view arch = {}) const {
     return explain(std::span(arguments), std::span(outputs), arch);
   }
+
+  /// The backward pass for arguments of these shapes and dtypes; see derivative.h. A hash lookup
+  /// when the layouts are known.
+  std::shared_ptr<const Derivative> derivative(std::span<const Argument> arguments,
+                                               const DerivativeRequest& request) const;
 
   const Graph& graph() const;
   const Options& options() const;

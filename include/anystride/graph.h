@@ -18,6 +18,9 @@ namespace anystride {
 /// The order of a new array's axes in memory.
 enum class Order : std::uint8_t { keep, row_major, column_major, channels_last };
 
+/// Whose derivative a `maximum`, `minimum` or `clamp` has where its operands tie.
+enum class Kink : std::uint8_t { own, clamp, hardtanh };
+
 /// A slice's start or stop that was left out.
 inline constexpr std::int64_t open_end = std::numeric_limits<std::int64_t>::min();
 
@@ -26,13 +29,14 @@ inline constexpr std::int64_t open_end = std::numeric_limits<std::int64_t>::min(
 enum class NodeKind : std::uint8_t {
   argument,   ///< () [position]
   constant,   ///< () [], with `value`
-  op,         ///< (operands...) [], with `op`
+  op,         ///< (operands...) [an optional `Kink`], with `op`
   convert,    ///< (x) [always copy], with `dtype` and `order`. x itself if nothing has to change.
   bitcast,    ///< (x) [], with `dtype`. A view; a change of size rescales the last axis.
   assign,     ///< (target, value) [allow a lower category]. Writes in place and gives the target.
   full,       ///< (value) [shape...], with `dtype` and `order`
   full_like,  ///< (x, value) [], with `dtype` and `order`
   arange,     ///< () [count]: int64 from zero
+  detach,     ///< (x) []. x itself, but no gradient passes.
 
   // Views.
   permute,    ///< (x) [axes...]
@@ -69,6 +73,7 @@ struct Node {
   std::optional<DType> dtype{};  ///< If absent: x's, or for `full` the value's default.
   Order order = Order::keep;
   Scalar value{};
+  bool no_grad = false;  ///< Recorded while gradients were off.
 
   friend bool operator==(const Node&, const Node&) = default;
 };

@@ -47,6 +47,8 @@ Expr contiguous(const Expr& x, Order order) {
 
 Expr clone(const Expr& x) { return view_of(x, NodeKind::convert, {1}); }
 
+Expr detach(const Expr& x) { return view_of(x, NodeKind::detach, {}); }
+
 Expr full_like(const Expr& x, Scalar value, std::optional<DType> dtype) {
   return detail::record({.kind = NodeKind::full_like, .dtype = dtype}, {x, value});
 }

@@ -8,6 +8,7 @@
 
 #include "api/call.h"
 #include "api/explain.h"
+#include "expr/backward.h"
 #include "layout/text.h"
 
 namespace anystride {
@@ -16,6 +17,7 @@ namespace {
 // Over all functions. A plan takes a few kilobytes, and microseconds to make again. Kernels are
 // cached apart.
 constexpr std::size_t max_cached_calls = 8192;
+constexpr std::size_t max_cached_derivatives = 256;  // Of each function.
 
 struct KeyHash : std::hash<std::string_view> {
   using is_transparent = void;
@@ -32,6 +34,7 @@ struct Function::State {
   const Sensitivity sensitivity;
   std::shared_mutex mutex;
   std::unordered_map<std::string, Call, KeyHash, std::equal_to<>> calls;
+  std::unordered_map<std::string, std::shared_ptr<const Derivative>> derivatives;
 
   /// Caches a call, and drops the oldest of any function's if there are too many.
   static void remember(const std::shared_ptr<State>& state, std::string_view key,
@@ -104,6 +107,29 @@ Report Function::explain(std::span<const Argument> arguments, std::span<const Vi
   signature.read(state_->sensitivity, arguments, outputs);
   return make_report(plan_call(graph(), options(), signature, arguments, outputs),
                      signature.device(), arch, options().tuning);
+}
+
+std::shared_ptr<const Derivative> Function::derivative(std::span<const Argument> arguments,
+                                                       const DerivativeRequest& request) const {
+  if (request.wanted.size() != arguments.size() || request.given.size() != graph().results.size()) {
+    refuse("derivative: the request must cover ", arguments.size(), " arguments and ",
+           graph().results.size(), " results");
+  }
+  Signature signature;
+  signature.read(state_->sensitivity, arguments, {});
+  std::string key(signature.key());
+  key.append(request.wanted.begin(), request.wanted.end());
+  key.append(request.given.begin(), request.given.end());
+  key.push_back(static_cast<char>(request.first_wins_ties));
+
+  const std::unique_lock lock(state_->mutex);
+  auto& known = state_->derivatives;
+  if (const auto found = known.find(key); found != known.end()) return found->second;
+  auto made =
+      std::make_shared<const Derivative>(differentiate(graph(), options(), arguments, request));
+  if (known.size() == max_cached_derivatives) known.erase(known.begin());
+  known.emplace(std::move(key), made);
+  return made;
 }
 
 struct Inspector::State {

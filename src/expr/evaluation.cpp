@@ -118,6 +118,8 @@ Array Evaluation::evaluate(const Node& node, std::span<const Argument> arguments
       return apply(node.op, inputs);
     case NodeKind::convert:
       return convert(node, inputs[0]);
+    case NodeKind::detach:
+      return inputs[0];
     case NodeKind::assign:
       check_writable(inputs[0], arguments);
       assign(inputs[0], inputs[1], node.integers.at(0) != 0);

@@ -31,6 +31,7 @@ class Evaluation {
                                  std::span<const View> outputs);
 
   ArrayInfo describe(int node) const;
+  const std::vector<Array>& arrays() const { return arrays_; }
   const Heap& heap() const { return heap_; }
   const std::vector<int>& written_arguments() const { return written_arguments_; }
 

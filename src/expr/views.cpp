@@ -140,17 +140,36 @@ Array flatten(Heap& heap, const Array& x, std::int64_t from, std::int64_t to) {
 }  // namespace
 
 std::string_view name_of(NodeKind kind) {
-  static constexpr std::array<std::string_view, 29> names = {
-      "argument",      "constant",       "op",
-      "cast",          "bitcast",        "copy",
-      "full",          "full_like",      "arange",
-      "permute",       "transpose",      "slice",
-      "select",        "chunk",          "unsqueeze",
-      "squeeze",       "expand",         "view",
-      "unflatten",     "reshape",        "flatten",
-      "cat",           "flip",           "roll",
-      "pad",           "repeat",         "repeat_interleave",
-      "pixel_shuffle", "pixel_unshuffle"};
+  static constexpr std::array<std::string_view, 30> names = {"argument",
+                                                             "constant",
+                                                             "op",
+                                                             "cast",
+                                                             "bitcast",
+                                                             "copy",
+                                                             "full",
+                                                             "full_like",
+                                                             "arange",
+                                                             "detach",
+                                                             "permute",
+                                                             "transpose",
+                                                             "slice",
+                                                             "select",
+                                                             "chunk",
+                                                             "unsqueeze",
+                                                             "squeeze",
+                                                             "expand",
+                                                             "view",
+                                                             "unflatten",
+                                                             "reshape",
+                                                             "flatten",
+                                                             "cat",
+                                                             "flip",
+                                                             "roll",
+                                                             "pad",
+                                                             "repeat",
+                                                             "repeat_interleave",
+                                                             "pixel_shuffle",
+                                                             "pixel_unshuffle"};
   return names.at(static_cast<int>(kind));
 }
 
