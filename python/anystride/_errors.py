@@ -16,6 +16,10 @@ class FusionError(RuntimeError):
     __module__ = "anystride"
 
 
+class Diversion(BaseException):
+    """Ends an attempt to fuse a call that `_torch.diverted` must make. Users never see it."""
+
+
 def _user_line() -> str:
     frame: FrameType | None = sys._getframe()
     while frame is not None:

@@ -9,6 +9,7 @@ from types import FunctionType
 from typing import Any, Literal, overload
 
 from . import _core
+from ._errors import Diversion
 from ._report import Report, make_report
 
 Rounding = Literal["fused", "eager"]
@@ -46,13 +47,19 @@ class _Callable(_core.Dispatcher):
         handles_out = not _has_out_parameter(function)
         super().__init__(function, _core.Rounding[rounding], choices, handles_out, bind)
         functools.update_wrapper(self, function, updated=())
+        self._handles_out = handles_out
+        self._binds = bind is not None
+        self._op_name: str | None = None
 
     def explain(self, /, *args: Any, arch: str | None = None, **kwargs: Any) -> Report:
         """What a call with these arguments would run. Nothing is launched or written.
 
         With an `arch` such as "sm_90", CPU arrays stand in for the layouts and no GPU is needed.
         """
-        return make_report(*self._explain(arch or "", *args, **kwargs))
+        try:
+            return make_report(*self._explain(arch or "", *args, **kwargs))
+        except Diversion:
+            raise TypeError("explain: needs plain tensors, outside any dispatch mode") from None
 
 
 def _has_out_parameter(function: Callable[..., Any]) -> bool:
@@ -101,7 +108,7 @@ class Op(_Callable):
 
     def __init__(self, name: str, function: Callable[..., Any]) -> None:
         super().__init__(function, "fused", Tuning(), None)
-        self.__name__ = self.__qualname__ = name
+        self.__name__ = self.__qualname__ = self._op_name = name
         self.__module__ = "anystride"
         self.__doc__ = function.__doc__ or f"Elementwise `{name}`, as in PyTorch. Takes `out=`."
 
@@ -110,6 +117,32 @@ class Op(_Callable):
 
     def __repr__(self) -> str:
         return f"<anystride.{self.__name__}>"
+
+
+def _is_compiling() -> bool:
+    return "torch" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling()
+
+
+def _call(self: _Callable, /, *args: Any, **kwargs: Any) -> Any:
+    if not _is_compiling():
+        return _core.Dispatcher.__call__(self, *args, **kwargs)
+    from ._torch import unfused
+
+    return unfused.call(self, args, kwargs)
+
+
+def _get(self: _Callable, instance: object, owner: type | None = None) -> Any:
+    if not _is_compiling():
+        return _core.Dispatcher.__get__(self, instance, owner)
+    return (
+        functools.partial(_call, self, instance) if self._binds and instance is not None else self
+    )
+
+
+# Python calls through the C slots. `torch.compile` looks these up by name, and inlines them.
+for _class in (Fused, Op):
+    _core.add_beside_slot(_class, "__call__", _call)
+    _core.add_beside_slot(_class, "__get__", _get)
 
 
 @overload

@@ -6,10 +6,11 @@ is not named here gets the signature `(input)`, `(input, other)` or `(*operands)
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from . import _core
-from ._core import DType
+from ._core import DType, Kink
 from ._errors import refuse_op
 from ._graph import Array, convert, is_floating, op
 
@@ -25,6 +26,16 @@ def _plain(record: Function, arity: int) -> Function:
 
 
 FUNCTIONS = {name: _plain(getattr(op, name), arity) for name, arity in _core.OP_TABLE}
+
+
+def _kinked(kink: Kink, name: str) -> Function:
+    """The op of that name, with another's derivative where its operands tie."""
+    return partial(_core.add_kinked_op, kink, [row[0] for row in _core.OP_TABLE].index(name))
+
+
+_at_least = _kinked(Kink.clamp, "maximum")
+_at_most = _kinked(Kink.clamp, "minimum")
+_hard_clamp = _kinked(Kink.hardtanh, "clamp")
 
 
 def _define(function: Function) -> Function:
@@ -55,8 +66,8 @@ def clamp(input: Array, min: Array = None, max: Array = None) -> Array:
     if min is None and max is None:
         raise ValueError("clamp: at least one of min and max must be given")
     if max is None:
-        return op.maximum(input, min)
-    return op.minimum(input, max) if min is None else op.clamp(input, min, max)
+        return _at_least(input, min)
+    return _at_most(input, max) if min is None else op.clamp(input, min, max)
 
 
 @_define
@@ -99,8 +110,8 @@ def _round(input: Array, *, decimals: int = 0) -> Array:
 def hardtanh(input: Array, min_val: Any = -1, max_val: Any = 1) -> Array:
     # The bounds take no part in promotion: nn.ReLU6 passes 0.0 and 6.0 for integers too.
     if isinstance(min_val, float) or isinstance(max_val, float):
-        return convert(op.clamp(input, min_val, max_val), _core.dtype_of(input))
-    return op.clamp(input, min_val, max_val)
+        return convert(_hard_clamp(input, min_val, max_val), _core.dtype_of(input))
+    return _hard_clamp(input, min_val, max_val)
 
 
 FUNCTIONS.update(
@@ -120,9 +131,9 @@ FUNCTIONS.update(
     threshold=lambda input, threshold, value: op.threshold(input, threshold, value),
     # Compositions.
     rsub=lambda input, other, *, alpha=None: sub(other, input, alpha=alpha),
-    clamp_min=lambda input, min: op.maximum(input, min),
-    clamp_max=lambda input, max: op.minimum(input, max),
-    relu6=lambda input: op.clamp(input, 0, 6),
+    clamp_min=lambda input, min: _at_least(input, min),
+    clamp_max=lambda input, max: _at_most(input, max),
+    relu6=lambda input: _hard_clamp(input, 0, 6),
     tanhshrink=lambda input: op.sub(input, op.tanh(input)),
     isposinf=lambda input: op.eq(input, math.inf),
     isneginf=lambda input: op.eq(input, -math.inf),

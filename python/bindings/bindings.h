@@ -10,6 +10,9 @@ void bind_dispatcher(nanobind::module_& module);
 /// Proxies, and the functions that add to the active trace.
 void bind_tracing(nanobind::module_& module);
 
+/// The backward pass of a call.
+void bind_tape(nanobind::module_& module);
+
 /// The table of functions that the PyTorch bridge calls.
 void bind_engine(nanobind::module_& module);
 

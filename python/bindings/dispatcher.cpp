@@ -2,6 +2,7 @@
 #include <nanobind/nanobind.h>
 #include <structmember.h>
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <memory>
@@ -116,15 +117,57 @@ nb::object with_recording(const Dispatcher& dispatcher, Invocation& invocation, 
   return use(*dispatcher.cache->resolve(frame, invocation.signature));
 }
 
+nb::object call_diverted(PyObject* self, PyObject* const* arguments, std::size_t positional,
+                         PyObject* keywords) {
+  nb::list args;
+  nb::dict kwargs;
+  for (std::size_t i = 0; i < positional; ++i) args.append(nb::handle(arguments[i]));
+  for (Py_ssize_t i = 0; keywords != nullptr && i < PyTuple_GET_SIZE(keywords); ++i) {
+    kwargs[nb::handle(PyTuple_GET_ITEM(keywords, i))] = nb::handle(arguments[positional + i]);
+  }
+  return from_package("_torch.diverted", "call")(nb::handle(self), nb::tuple(args), kwargs);
+}
+
 PyObject* vectorcall(PyObject* self, PyObject* const* arguments, std::size_t count,
                      PyObject* keywords) {
   return guarded([&] {
     const Dispatcher& dispatcher = Dispatcher::of(self);
     Invocation invocation(dispatcher, arguments, PyVectorcall_NARGS(count), keywords);
     if (Trace::active() != nullptr) return call_inline(invocation);
-    return with_recording(dispatcher, invocation, [&](const Recording& recording) {
-      return run(recording, invocation.frame, invocation.out);
-    });
+    try {
+      return with_recording(dispatcher, invocation, [&](const Recording& recording) {
+        return run(recording, invocation.frame, invocation.out);
+      });
+    } catch (const nb::python_error& error) {
+      if (!error.matches(from_package("_errors", "Diversion"))) throw;
+    }
+    return call_diverted(self, arguments, PyVectorcall_NARGS(count), keywords);
+  });
+}
+
+/// `_pointwise_operands(*args, **kwargs)` gives the arrays that the call would read. It gives None
+/// if an element of a result depends on its position, on other positions or on a shape.
+PyObject* pointwise_operands(PyObject* self, PyObject* const* arguments, Py_ssize_t count,
+                             PyObject* keywords) {
+  return guarded([&]() -> nb::object {
+    const Dispatcher& dispatcher = Dispatcher::of(self);
+    Invocation invocation(dispatcher, arguments, count, keywords);
+    const auto recording = dispatcher.cache->resolve(invocation.frame, invocation.signature);
+    const auto moves_elements = [](const Node& node) {
+      return node.kind > NodeKind::detach || node.kind == NodeKind::arange ||
+             node.kind == NodeKind::full || node.kind == NodeKind::bitcast;
+    };
+    if (!recording->function ||
+        std::ranges::any_of(recording->function->graph().nodes, moves_elements)) {
+      return nb::none();
+    }
+    nb::list operands;
+    for (const Operand& operand : recording->operands) {
+      if (!is_array(operand.kind)) continue;
+      if (operand.detail >= Detail::shape) return nb::none();
+      operands.append(invocation.frame.slots[operand.slot]);
+    }
+    return operands;
   });
 }
 
@@ -210,7 +253,10 @@ void bind_dispatcher(nb::module_& module) {
       {"__vectorcalloffset__", T_PYSSIZET, offsetof(Dispatcher, vectorcall), READONLY, nullptr},
       {"function", T_OBJECT_EX, offsetof(Dispatcher, function), READONLY, nullptr},
   }};
-  static std::array<PyMethodDef, 2> methods{{
+  static std::array<PyMethodDef, 3> methods{{
+      {"_pointwise_operands",
+       reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(pointwise_operands)),
+       METH_FASTCALL | METH_KEYWORDS, nullptr},
       {"_explain", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(explain_call)),
        METH_FASTCALL | METH_KEYWORDS, nullptr},
   }};
@@ -235,6 +281,14 @@ void bind_dispatcher(nb::module_& module) {
       .slots = slots.data(),
   };
   module.attr("Dispatcher") = checked(PyType_FromSpec(&spec));
+
+  // What METH_COEXIST does for a C method. Assigning the attribute would replace the slot too.
+  module.def("add_beside_slot",
+             [](const nb::type_object& cls, const char* name, nb::handle method) {
+               auto* const type = reinterpret_cast<PyTypeObject*>(cls.ptr());
+               nb::borrow<nb::dict>(type->tp_dict)[name] = method;
+               PyType_Modified(type);
+             });
 }
 
 }  // namespace anystride::python

@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "recording.h"
+#include "tape.h"
 
 namespace anystride::python {
 namespace {
@@ -26,8 +27,8 @@ void collect_arrays(nb::handle out, std::vector<nb::object>& arrays) {
 void check_no_gradient(const Arrays& arrays, nb::handle array) {
   if (!arrays.requires_grad(array)) return;
   refuse(
-      "a tensor needs a gradient, which anystride does not compute: call under torch.no_grad(), or "
-      "pass tensor.detach()");
+      "out: a tensor needs a gradient, and a call with out= has none; drop out=, or call under "
+      "torch.no_grad()");
 }
 
 Destinations read_destinations(const Recording& recording, nb::handle out) {
@@ -95,9 +96,12 @@ std::vector<nb::object> launch(const Recording& recording, const Frame& frame,
                                Destinations destinations) {
   const Arrays& arrays = arrays_of(recording.library);
   for (const Operand& operand : recording.operands) {
-    if (operand.differentiated) check_no_gradient(arrays, frame.slots[operand.slot]);
+    if (operand.differentiated && !destinations.arrays.empty()) {
+      check_no_gradient(arrays, frame.slots[operand.slot]);
+    }
   }
   const Call call = prepare(*recording.function, frame, destinations.views);
+  std::optional<Tape> tape = Tape::of(recording, frame);
   const auto for_each_written = [&](auto member) {
     for (const nb::object& array : destinations.arrays) (arrays.*member)(array);
     for (const int position : call.written_arguments()) {
@@ -127,6 +131,7 @@ std::vector<nb::object> launch(const Recording& recording, const Frame& frame,
   call.run(frame.arguments(), addresses, stream);
   running.reset();
   if (destinations.arrays.empty()) finish_new_results(recording, call, results);
+  if (tape) return std::move(*tape).attach(recording, frame, results);
   return results;
 }
 

@@ -58,6 +58,7 @@ void bind_vocabulary(nb::module_& module) {
       .value("repeat_interleave", NodeKind::repeat_interleave)
       .value("pixel_shuffle", NodeKind::pixel_shuffle)
       .value("pixel_unshuffle", NodeKind::pixel_unshuffle);
+  bind_enum<Kink::hardtanh>(module, "Kink", {"own", "clamp", "hardtanh"});
   bind_enum<Order::channels_last>(module, "Order",
                                   {"keep", "row_major", "column_major", "channels_last"});
 }
@@ -113,6 +114,7 @@ NB_MODULE(_core, module) {
   bind_report(module);
   bind_tracing(module);
   bind_dispatcher(module);
+  bind_tape(module);
   bind_engine(module);
   bind_system(module);
 }

@@ -71,6 +71,10 @@ class Wrapper {
     for (const auto& [wrapped, proxy] : arrays_) {
       if (wrapped.is(array)) return proxy;
     }
+    // Before the function runs, since a diverted call runs it too.
+    if (kind_of(array) == Kind::torch) {
+      call(arrays_of(Library::torch).adapter().attr("check_has_memory"), array);
+    }
     return arrays_.emplace_back(array, trace_.array_proxy(array)).second;
   }
 

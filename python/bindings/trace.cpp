@@ -136,7 +136,9 @@ int Trace::node_of(nb::handle object, std::string_view use) {
   Operand& operand = recording_.operands[position];
   if (proxy != nullptr && proxy->detached) {
     operand.detached = true;
-  } else if (kind == Kind::torch && !operand.differentiated) {
+    return graph_.add({.kind = NodeKind::detach, .inputs = {operand_nodes_[position]}});
+  }
+  if (kind == Kind::torch && !operand.differentiated) {
     operand.differentiated = arrays_of(Library::torch).grad_enabled();
   }
   return operand_nodes_[position];
@@ -192,7 +194,9 @@ nb::object Trace::add(Node node) {
       !describe_node(node.inputs.at(0), Detail::strides).argument) {
     refuse("cannot write to a computed array after viewing the parts of a computed complex array");
   }
-  return Proxy::make(arrays_of(required_library()).proxy_type(),
+  const Arrays& arrays = arrays_of(required_library());
+  node.no_grad = library_ == Library::torch && !arrays.grad_enabled();
+  return Proxy::make(arrays.proxy_type(),
                      {.trace = shared_from_this(), .node = graph_.add(std::move(node))});
 }
 

@@ -17,7 +17,7 @@ std::vector<int> nodes_of(Trace& trace, nb::handle inputs, std::string_view use)
   return nodes;
 }
 
-nb::object add_op(std::size_t code, const nb::args& operands) {
+nb::object add_kinked_op(Kink kink, std::size_t code, const nb::args& operands) {
   const OpInfo& op = op_table.at(code);
   if (std::cmp_not_equal(operands.size(), op.arity)) {
     const std::string message = std::string(op.name) + ": expected " + std::to_string(op.arity) +
@@ -25,7 +25,13 @@ nb::object add_op(std::size_t code, const nb::args& operands) {
     throw nb::type_error(message.c_str());
   }
   Trace& trace = Trace::current();
-  return trace.add({.inputs = nodes_of(trace, operands, op.name), .op = static_cast<Op>(code)});
+  Node node{.inputs = nodes_of(trace, operands, op.name), .op = static_cast<Op>(code)};
+  if (kink != Kink::own) node.integers.push_back(static_cast<std::int64_t>(kink));
+  return trace.add(std::move(node));
+}
+
+nb::object add_op(std::size_t code, const nb::args& operands) {
+  return add_kinked_op(Kink::own, code, operands);
 }
 
 nb::object add_node(NodeKind kind, const nb::tuple& inputs, nb::handle integers,
@@ -50,7 +56,9 @@ nb::object add_node(NodeKind kind, const nb::tuple& inputs, nb::handle integers,
 
 nb::object detach(nb::handle array) {
   const Proxy* const proxy = Proxy::of(array);
-  if (proxy != nullptr && proxy->node >= 0) return nb::borrow(array);
+  if (proxy != nullptr && proxy->node >= 0) {
+    return add_node(NodeKind::detach, nb::make_tuple(array), nb::tuple(), {}, Order::keep);
+  }
   return Trace::current().array_proxy(Proxy::value_of(array), true);
 }
 
@@ -109,6 +117,7 @@ void bind_tracing(nb::module_& module) {
 
   module.def("is_tracing", [] { return Trace::active() != nullptr; });
   module.def("add_op", &add_op);
+  module.def("add_kinked_op", &add_kinked_op);
   module.def("add_node", &add_node, "kind"_a, "inputs"_a, "integers"_a = nb::tuple(),
              "dtype"_a.none() = nb::none(), "order"_a = Order::keep);
   module.def("detach", &detach);

@@ -8,10 +8,11 @@ from torch.autograd import forward_ad
 
 from .. import _core
 from .._core import DType
-from .._errors import refuse
+from .._errors import Diversion, refuse
 from .._graph import convert, is_floating
 from .._numbers import is_number
 from .codes import dtype_code, dtype_object, is_supported, largest, order_of
+from .diverted import check_has_memory
 from .mode import TensorProxy, TracingMode
 
 __all__ = ["dtype_code", "dtype_object", "largest", "order_of"]
@@ -96,6 +97,7 @@ def _is_narrow_on_gpu(x: Any) -> bool:
 
 
 def why_unreadable(tensor: torch.Tensor) -> str:
+    check_has_memory(tensor)
     if type(tensor) not in (ARRAY_TYPE, PARAMETER_TYPE):
         name = type(tensor).__name__
         return f"cannot read the tensor subclass {name}, which may give ops its own meaning"
@@ -129,7 +131,7 @@ def check_function_modes() -> None:
 
 
 def refuse_observer() -> NoReturn:
-    refuse(
-        "cannot run under torch.jit.trace or a dispatch mode (such as make_fx or fake tensors), "
-        "which would not see the kernel"
-    )
+    """Whatever watches PyTorch's ops would not see the kernel."""
+    if not is_jit_tracing():
+        raise Diversion
+    refuse("cannot run under torch.jit.trace, which would not see the kernel")

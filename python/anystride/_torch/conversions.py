@@ -140,6 +140,12 @@ def _from_source(name: str, default: Any) -> Any:
     return get
 
 
+def requires_grad(input: Array) -> bool:
+    if _core.peek(input) is None and torch.is_grad_enabled():
+        refuse_op("requires_grad", "it is not known for a computed tensor")
+    return _from_source("requires_grad", False)(input)
+
+
 FUNCTIONS: dict[str, Any] = {name: _shorthand(dtype) for name, dtype in _SHORTHANDS.items()}
 FUNCTIONS.update(
     to=to,
@@ -189,6 +195,6 @@ PROPERTIES: dict[str, Any] = {
     "mT": lambda input: _views.transpose(input, -2, -1),
     "real": FUNCTIONS["real"],
     "imag": FUNCTIONS["imag"],
-    "requires_grad": _from_source("requires_grad", False),
+    "requires_grad": requires_grad,
     "grad": _from_source("grad", None),
 }

@@ -128,7 +128,6 @@ class Subclass(torch.Tensor):
     [
         (lambda x: x.as_subclass(Subclass), "subclass"),
         (lambda x: x.to_sparse(), "sparse"),
-        (lambda x: x.to("meta"), "meta"),
         (lambda x: (x * 1j).conj(), "conjugate"),
         (lambda x: (x * 1j).conj().imag, "negative"),
     ],
@@ -144,8 +143,7 @@ def test_gradients_are_never_dropped():
     with torch.no_grad():
         assert ax.neg(x).tolist() == [-1] * 3
     assert ax.fuse(lambda x: -x.detach())(x).tolist() == [-1] * 3
-    with pytest.raises(ax.FusionError, match="needs a gradient"):
-        ax.neg(x)
+    assert ax.neg(x).requires_grad
     with pytest.raises(ax.FusionError, match="needs a gradient"):
         ax.neg(torch.ones(3), out=x)
     with forward_ad.dual_level(), pytest.raises(ax.FusionError, match="forward-mode"):

@@ -22,7 +22,7 @@ print("python" if asked else "c++")
 pytest.raises(TypeError, ax.neg, (x * 1j).conj()).match("conjugate")
 pytest.raises(TypeError, ax.neg, (x * 1j).conj().imag).match("negative")
 pytest.raises(ValueError, ax.neg, x, out=frozen).match("inference mode")
-pytest.raises(ax.FusionError, ax.neg, x.requires_grad_()).match("needs a gradient")
+assert ax.neg(x.requires_grad_()).requires_grad
 with torch.no_grad():
     assert ax.neg(x).tolist() == [-1] * 3
 for dtype in (torch.float32, torch.float64, torch.float16):
