@@ -15,7 +15,7 @@ from anystride import _core
 from .calls import call_cases, calls
 from .cases import Case, elementwise_cases
 from .compiles import first_calls, kernels_for_random_shapes
-from .contestants import ablations, ours, peer
+from .contestants import Contestant, ablations, ours, peer
 from .machine import Machine, find_machine
 from .results import Results
 from .throughput import throughput
@@ -29,6 +29,7 @@ SUITES = {
     "first-call": "time to compile, cold and from the disk cache",
     "shapes": "kernels compiled for 200 random shapes",
     "models": "PyTorch models, with accelerate() and without",
+    "training": "fused functions, forward and backward, beside the peers",
 }
 _QUICK_CPU_SHARE = 1 / 4
 _CPU_MODEL_SHARE = 1 / 128
@@ -106,17 +107,28 @@ def _workload(suite: str, options: argparse.Namespace) -> tuple[Machine, Iterabl
     return machine, _cases(suite, machine, options)
 
 
+def _peers(machine: Machine, options: argparse.Namespace) -> list[Contestant]:
+    names = options.peers
+    if names is None:
+        names = ["eager"] if options.quick else machine.xp.PEERS
+    return [peer(name, machine) for name in names]
+
+
 def _run_torch_suite(suite: str, machine: Machine, options: argparse.Namespace) -> Results:
     if "compile" not in machine.xp.PEERS:
         raise ValueError(f"the suite '{suite}' needs PyTorch")
     from .models import MODELS, models
+    from .training import CASES, training
 
+    if suite == "training":
+        cases = [scaled(c, _scale(suite, machine, options)) for c in _selected(CASES, options)]
+        return training(machine, cases, _peers(machine, options))
     scale = options.scale or (1 if machine.device == "cuda" else _CPU_MODEL_SHARE)
     return models(machine, _selected(MODELS, options), scale)
 
 
 def _run_suite(suite: str, machine: Machine, options: argparse.Namespace) -> Results:
-    if suite == "models":
+    if suite in ("models", "training"):
         return _run_torch_suite(suite, machine, options)
     if suite == "first-call":
         return first_calls(machine, partial(_workload, suite, options))
@@ -127,10 +139,7 @@ def _run_suite(suite: str, machine: Machine, options: argparse.Namespace) -> Res
         if machine.device == "cpu":
             raise ValueError("the ablation needs a GPU: its techniques are those of GPU kernels")
         return throughput(machine, cases, [ours(), *ablations()])
-    names = options.peers
-    if names is None:
-        names = ["eager"] if options.quick else machine.xp.PEERS
-    peers = [peer(name, machine) for name in names]
+    peers = _peers(machine, options)
     if suite == "calls":
         return calls(machine, cases, peers)
     return throughput(machine, cases, [ours(), *peers])

@@ -131,3 +131,14 @@ def test_bench_counts_the_kernels_of_random_shapes(bench):
 def test_bench_explains_what_it_cannot_run(capsys, arguments, message):
     assert main(["bench", *arguments]) == 1
     assert message in capsys.readouterr().err
+
+
+def test_the_training_suite_checks_and_times_both_passes(bench):
+    suite = bench("training", "--peers", "eager", "--scale", "0.001")
+    assert [list(row["figures"]) for row in suite["rows"]] == [["anystride", "eager"]] * 2
+
+
+@pytest.mark.slow
+def test_the_models_suite_compares_outputs(bench):
+    (row,) = bench("models", "--case", "prefill", "--scale", "0.001")["rows"]
+    assert row["details"]["outputs"] == "identical"

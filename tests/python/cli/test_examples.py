@@ -27,3 +27,13 @@ def test_photographs_take_one_launch_and_no_temporary():
     report = ax.fuse(example["normalise"]).explain(*arguments, arch="sm_90")
     assert len(report.kernels) == 1
     assert report.temporary_bytes == 0
+
+
+def test_a_patched_llama_has_the_same_gradients(capsys, monkeypatch):
+    from transformers.models.llama import modeling_llama as llama
+
+    # So that the example's patches are undone.
+    monkeypatch.setattr(llama, "apply_rotary_pos_emb", llama.apply_rotary_pos_emb)
+    monkeypatch.setattr(llama.LlamaMLP, "forward", llama.LlamaMLP.forward)
+    runpy.run_path(str(EXAMPLES / "llama_training.py"), run_name="__main__")
+    assert "fused SwiGLU and RoPE" in capsys.readouterr().out
