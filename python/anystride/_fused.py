@@ -48,7 +48,6 @@ class _Callable(_core.Dispatcher):
         super().__init__(function, _core.Rounding[rounding], choices, handles_out, bind)
         functools.update_wrapper(self, function, updated=())
         self._handles_out = handles_out
-        self._binds = bind is not None
         self._op_name: str | None = None
 
     def explain(self, /, *args: Any, arch: str | None = None, **kwargs: Any) -> Report:
@@ -90,6 +89,12 @@ class Fused(_Callable):
         super().__init__(function, rounding, tuning, bind)
         self.rounding = rounding
         self.tuning = tuning
+        if isinstance(function, FunctionType) and function.__code__.co_varnames[:1] == ("self",):
+            self.__class__ = _FusedInClass
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        if isinstance(self.function, FunctionType | Fused):
+            self.__class__ = _FusedInClass
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         # A decorated function has lost its name to this object, so only the name can be pickled.
@@ -101,6 +106,10 @@ class Fused(_Callable):
 
     def __repr__(self) -> str:
         return f"<fused {self.function!r}>"
+
+
+class _FusedInClass(Fused):
+    """Only these show the compiler a `__get__`: 2.11 fails on an instance attribute with one."""
 
 
 class Op(_Callable):
@@ -134,15 +143,13 @@ def _call(self: _Callable, /, *args: Any, **kwargs: Any) -> Any:
 def _get(self: _Callable, instance: object, owner: type | None = None) -> Any:
     if not _is_compiling():
         return _core.Dispatcher.__get__(self, instance, owner)
-    return (
-        functools.partial(_call, self, instance) if self._binds and instance is not None else self
-    )
+    return self if instance is None else functools.partial(_call, self, instance)
 
 
 # Python calls through the C slots. `torch.compile` looks these up by name, and inlines them.
 for _class in (Fused, Op):
     _core.add_beside_slot(_class, "__call__", _call)
-    _core.add_beside_slot(_class, "__get__", _get)
+_core.add_beside_slot(_FusedInClass, "__get__", _get)
 
 
 @overload

@@ -160,13 +160,6 @@ def test_inference_tensors_are_written_only_in_inference_mode():
         ax.neg(x, out=x)
 
 
-@pytest.mark.filterwarnings("ignore:Dynamo does not know")
-def test_torch_compile_calls_a_fused_function_as_it_is():
-    doubled = ax.fuse(lambda x: x * 2)
-    compiled = torch.compile(lambda x: doubled(x + 1) + 1, backend="eager")
-    assert compiled(torch.ones(2)).tolist() == [5, 5]
-
-
 def test_fused_functions_pickle():
     assert pickle.loads(pickle.dumps(spread)) is spread
     assert pickle.loads(pickle.dumps(ax.add)) is ax.add

@@ -21,13 +21,14 @@ class Block(torch.nn.Module):
         super().__init__()
         self.weight = torch.nn.Parameter(torch.linspace(-1, 1, 6))
         self.activation = ax.fuse(torch.nn.Tanh())
+        self.gate = swiglu
 
     @ax.fuse
     def scale(self, x):
         return x * self.weight
 
     def forward(self, x):
-        y = self.scale(swiglu(x.cos(), x, scale=0.5))
+        y = self.scale(self.gate(swiglu(x, x).cos(), x, scale=0.5))
         return ax.cast(ax.maximum(self.activation(y), 0), torch.float64)
 
 
