@@ -91,6 +91,8 @@ def nan_to_num(input: Array, nan: Any = None, posinf: Any = None, neginf: Any = 
 
 @_define
 def logit(input: Array, eps: Any = None) -> Array:
+    if eps is not None and eps > 0.5:  # The bounds cross, and here the lower one wins.
+        return op.logit(op.where(op.lt(input, eps), eps, op.minimum(input, 1 - eps)))
     return op.logit(input if eps is None else op.clamp(input, eps, 1 - eps))
 
 
@@ -114,6 +116,14 @@ def hardtanh(input: Array, min_val: Any = -1, max_val: Any = 1) -> Array:
     return _hard_clamp(input, min_val, max_val)
 
 
+@_define
+def threshold(input: Array, threshold: Any, value: Any) -> Array:
+    # As with hardtanh, the numbers take no part in promotion.
+    if (isinstance(threshold, float) or isinstance(value, float)) and not is_floating(input):
+        threshold, value = int(threshold), int(value)
+    return op.threshold(input, threshold, value)
+
+
 FUNCTIONS.update(
     addcmul=lambda input, tensor1, tensor2, *, value=1: op.addcmul(input, tensor1, tensor2, value),
     addcdiv=lambda input, tensor1, tensor2, *, value=1: op.addcdiv(input, tensor1, tensor2, value),
@@ -128,7 +138,6 @@ FUNCTIONS.update(
     softplus=lambda input, beta=1.0, threshold=20.0: op.softplus(input, beta, threshold),
     hardshrink=lambda input, lambd=0.5: op.hardshrink(input, lambd),
     softshrink=lambda input, lambd=0.5: op.softshrink(input, lambd),
-    threshold=lambda input, threshold, value: op.threshold(input, threshold, value),
     # Compositions.
     rsub=lambda input, other, *, alpha=None: sub(other, input, alpha=alpha),
     clamp_min=lambda input, min: _at_least(input, min),

@@ -9,6 +9,7 @@ import threading
 
 import pytest
 import torch
+from on_and_off import compare
 
 from anystride.torch import _checks, accelerate
 from anystride.torch._checks import identical
@@ -40,27 +41,6 @@ def values(dtype, device, seed=0):
     if not (dtype.is_floating_point or dtype.is_complex):
         x = x.nan_to_num(0, 2.0**62, -(2.0**62)).clamp(-(2.0**62), 2.0**62).long()
     return x.to(dtype).to(device)[..., 8:56]
-
-
-def outcome(function):
-    try:
-        return function()
-    except (RuntimeError, IndexError, TypeError, ValueError) as error:
-        return type(error), str(error)
-
-
-def compare(function, device):
-    """Checks `function` on against off, and gives the number of calls that were taken."""
-    expected = outcome(function)
-    with accelerate(device=device, min_elements=0) as acceleration:
-        result = outcome(function)
-    if isinstance(expected, torch.Tensor):
-        if expected.is_complex():
-            result, expected = (torch.view_as_real(x.resolve_conj()) for x in (result, expected))
-        assert identical(result, expected)
-    else:
-        assert result == expected
-    return acceleration.report().taken
 
 
 def test_every_hook_passes_its_check(device):
