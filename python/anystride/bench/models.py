@@ -20,11 +20,12 @@ from .results import Results, Row
 Step = Callable[[], list[Tensor]]
 """Gives the model's output, then any gradients."""
 
-_ROUNDS = 7
+_ROUNDS = 16
 _STEPS_A_ROUND = 3
 """With no wait between them, the host runs ahead of the GPU, as in a real loop."""
 _PROMPT_TOKENS = 2048
-_DECODED_TOKENS = 16
+_DECODED_TOKENS = 4
+"""The host sets decoding's pace, and its speed drifts, so each turn is kept short."""
 
 
 @dataclass(frozen=True)
@@ -153,9 +154,9 @@ def _measure(machine: Machine, model: Model, scale: float) -> Row:
             "eager": contextlib.nullcontext,
         }
         samples: dict[str, tuple[list[float], list[int]]] = {name: ([], []) for name in modes}
-        for _ in range(_ROUNDS):  # In turns, so that a drifting clock slows both alike.
-            for name, mode in modes.items():
-                with mode(), _timed(machine, *samples[name]):
+        for turn in range(_ROUNDS):  # In turns, so that a drifting clock slows both alike.
+            for name in sorted(modes, reverse=turn % 2 == 1):
+                with modes[name](), _timed(machine, *samples[name]):
                     for _ in range(_STEPS_A_ROUND):
                         step()
         row.figures = {name: statistics.median(times) for name, (times, _) in samples.items()}

@@ -7,6 +7,8 @@ import pytest
 import torch
 from differential import check
 
+import anystride as ax
+
 COMMON = [
     lambda r, x: f"[{':, ' * r.randrange(x.ndim)}{r.randrange(2)}::{r.randint(1, 2)}]",
     lambda r, x: f"[..., :{r.choice([-1, 1, 2])}]",
@@ -25,7 +27,7 @@ TORCH = [
 NUMPY = [lambda r, x: "[::-1]", lambda r, x: ".ravel()", lambda r, x: ".repeat(2, -1)"]
 
 
-def random_program(seed, library, make_input):
+def random_program(seed, library, make_input, writes=True):
     """Grows a program by running it, so that each line fits the shapes before it."""
     rng = random.Random(seed)
     scope, lines, names = {"xp": library, "v0": make_input()}, [], ["v0"]
@@ -36,7 +38,8 @@ def random_program(seed, library, make_input):
         line = rng.choice(
             [f"{new} = {name}{rng.choice(suffixes)(rng, scope[name])}"] * 4
             + [f"{new} = xp.concatenate([{name}, {partner} + 1], -1)"]
-            + [f"{name} += {partner} * 2", f"{name}[..., :1] = {len(lines)}"]
+            + [f"{name} += {partner} * 2", f"{name}[..., :1] = {len(lines)}"] * writes
+            + [f"{new} = {name} * {partner}[..., :1]"] * (not writes)
         )
         exec(line, scope)
         if line.startswith(f"{new} ="):
@@ -62,3 +65,12 @@ def test_torch_view_chain(seed, device):
 def test_numpy_view_chain(seed):
     make = lambda: np.arange(48).reshape(2, 6, 4)
     check(random_program(seed, np, make), lambda: (make(),))
+
+
+@pytest.mark.sample(30)
+@pytest.mark.parametrize("seed", range(500))
+def test_gradient_of_a_view_chain(seed, device):
+    x = torch.linspace(-1, 1, 48, dtype=torch.float64, device=device).view(2, 6, 4).requires_grad_()
+    program = random_program(seed, torch, lambda: x, writes=False)
+    losses = (sum(y.sin().sum() for y in f(x)) for f in (ax.fuse(program), program))
+    torch.testing.assert_close(*(torch.autograd.grad(loss, x) for loss in losses))

@@ -27,6 +27,7 @@ REFUSALS = re.compile(
     "not defined for complex|got only numbers|does not fit u?int|needs an array's values"
     "|counts differ from element|expected an array, but got list|there is no axis 0 in shape"
     "|view_as_complex: expected float32 or float64|no derivatives for complex"
+    "|the kernel runs on another device"
 )
 INTEGER_CASTS = {"byte", "char", "short", "int", "long"}
 LIMITS_AT_INFINITY = {"add", "sub", "rsub", "__radd__", "__rsub__", "gelu", "hardswish", "mish"}
