@@ -33,11 +33,12 @@ class Fused(torch.autograd.Function):
         ctx.numbers = [None if isinstance(x, Tensor) else x for x in read]
         ctx.set_materialize_grads(False)
         bases = [*operands, *(result for result in results if result._base is None)]
-        results = [
-            result if result._base is None else _as_view(result, bases) for result in results
-        ]
-        ctx.mark_non_differentiable(*(x for x, d in zip(results, ctx.tape.differentiable) if not d))
-        return tuple(results)
+        flagged = list(zip(results, ctx.tape.differentiable))
+        ctx.mark_non_differentiable(*(x for x, differentiable in flagged if not differentiable))
+        return tuple(
+            _as_view(x, bases) if differentiable and x._base is not None else x
+            for x, differentiable in flagged
+        )
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:

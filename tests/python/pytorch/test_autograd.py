@@ -158,6 +158,7 @@ def test_only_inputs_that_the_backward_pass_reads_are_saved():
 def test_a_result_that_is_an_input_is_that_input_and_a_view_is_guarded():
     x = leaves("cpu", M)[0] * 1
     assert ax.contiguous(x) is x
+    assert not ax.fuse(lambda x: (x * 2, x.detach()[0]))(x)[1].requires_grad
     with pytest.raises(RuntimeError, match="view"):
         ax.fuse(lambda x: x.mT)(x).mul_(2)
 
