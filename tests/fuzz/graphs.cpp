@@ -144,6 +144,7 @@ void try_call(Choices& choices) {
 }  // namespace
 }  // namespace anystride
 
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer fixes the name.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   anystride::Choices choices({data, size});
   try {
