@@ -51,13 +51,6 @@ def _disagreements(theirs: Callable[..., Any], ours: Callable[..., Any], calls: 
     return found
 
 
-def _without_oddities(op: str, calls: list[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
-    """docs/numerics.md lists these differences, which concern bool operands alone."""
-    if op not in ("pow", "reciprocal", "conj"):
-        return calls
-    return [x for x in calls if not all("bool" in str(getattr(y, "dtype", type(y))) for y in x)]
-
-
 def _calls(arity: int, arrays: list[Any]) -> list[tuple[Any, ...]]:
     kinds = [*arrays, *(x[0, ...] for x in arrays), *SCALARS]
     return [
@@ -74,7 +67,9 @@ def test_dtypes_follow_pytorch(op: str, exhaustive: bool) -> None:
     calls = _calls(OPS[op], [torch.ones(2, dtype=dtype) for dtype in TORCH_DTYPES])
     if not exhaustive and op != "add":
         calls = random.Random(op).sample(calls, min(len(calls), 150))
-    found = _disagreements(theirs, getattr(ax, op), _without_oddities(op, calls))
+    if op == "pow":  # Of two bools it is refused, and PyTorch allows only a scalar exponent.
+        calls = [x for x in calls if any(torch.as_tensor(y).dtype != torch.bool for y in x)]
+    found = _disagreements(theirs, getattr(ax, op), calls)
     assert not found, f"{len(found)} differ:\n" + "\n".join(found[:8])
 
 
@@ -92,7 +87,7 @@ def test_dtypes_follow_numpy(op: str, exhaustive: bool) -> None:
     calls = _calls(OPS[op], [np.ones(2, name) for name in NUMPY_DTYPES])
     if not exhaustive and op != "add":
         calls = random.Random(op).sample(calls, min(len(calls), 150))
-    found = _disagreements(theirs, ax.fuse(lambda *x: theirs(*x)), _without_oddities(op, calls))
+    found = _disagreements(theirs, ax.fuse(lambda *x: theirs(*x)), calls)
     assert not found, f"{len(found)} differ:\n" + "\n".join(found[:8])
 
 
