@@ -1,11 +1,10 @@
 #include "gpu/parameters.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
-#include <numeric>
 
 #include "layout/divisor.h"
-#include "plan/tile_shape.h"
 
 // Each function here writes one struct of src/kernels, field by field.
 
@@ -71,74 +70,66 @@ void write_walk(Writer& out, const TilePlan& tile, std::span<const int> axes, st
   }
 }
 
-/// The tile's axes that are not among `axes`.
-std::vector<int> others(const TilePlan& tile, std::span<const int> axes) {
-  std::vector<int> rest;
-  for (int index = 0; index < std::ssize(tile.axes); ++index) {
-    if (std::ranges::count(axes, index) == 0) rest.push_back(index);
-  }
-  return rest;
-}
-
 std::int64_t stride_along(const Operand& operand, const TileAxis& axis) {
   return operand.layout.strides[axis.axis] * axis.scale;
 }
 
 void write_stage(Writer& out, const GpuPlan& plan, const TilePlan& tile, const StagePlan& stage,
                  const Operand& operand) {
-  const std::int64_t length = volume_of(tile, stage.run);
+  const std::int64_t length = tile.volume_of(stage.run);
   const std::int64_t vectors = ceil_div(length, stage.lanes);
-  const std::vector<int> rest = others(tile, stage.run);
+
   out.word(stage.buffer);
-  out.word(stage.table);
+  out.word(stage.place_table);
+  out.word(stage.run_table);
   out.word(length);
-  out.word(volume_of(tile, rest));
+  out.word(tile.volume_of(stage.across));
+  out.word(tile.halo > 0 ? tile.volume_of(stage.across) / tile.extents[tile.row_axis] : 0);
+  out.word(stage.halo_runs);
+
   out.word(stage.run.empty() ? 0 : stride_along(operand, tile.axes[stage.run.front()]));
   out.divisor(vectors);
   out.word(plan.threads / vectors);
   write_walk(out, tile, stage.run, 2,
              [&](int index) { return Strides{stage.places[index], stage.lines[index]}; });
-  write_walk(out, tile, rest, 2, [&](int index) {
+  write_walk(out, tile, stage.across, 2, [&](int index) {
     return Strides{stride_along(operand, tile.axes[index]), stage.places[index]};
   });
 }
 
-/// For each of the loop's axes, what a step adds to an index within a row, or to a row's packed
-/// coordinates. Only the axes along which tiles overlap need either.
-struct SkipWeights {
-  Dims in_row;
-  Dims packed;
-};
-
-SkipWeights skip_weights(const TilePlan& tile, const Dims& shape) {
-  SkipWeights weights{Dims::filled(shape.size(), 0), Dims::filled(shape.size(), 0)};
-  std::int64_t inner = 1;
+/// For each of the loop's axes, what a step adds to a row's packed coordinates. Only the axes along
+/// which tiles overlap have a field.
+Dims packed_weights(const TilePlan& tile, const Dims& shape) {
+  Dims weights = Dims::filled(shape.size(), 0);
   int fields = 0;
-  for (int index = 0; tile.skips_overlap && index < std::ssize(tile.axes); ++index) {
-    const auto [axis, extent, scale] = tile.axes[index];
-    if (scale == 1 && shape[axis] % tile.extents[axis] != 0) {
-      if (index < tile.row_rank) {
-        weights.in_row[axis] = inner;
-      } else {
-        weights.packed[axis] = std::int64_t{1} << (kernels::coordinate_bits * fields++);
-      }
-    }
-    inner *= extent;
+  for (int axis = 0; tile.skips_overlap && axis < shape.size(); ++axis) {
+    if (axis == tile.row_axis || shape[axis] % tile.extents[axis] == 0) continue;
+    weights[axis] = std::int64_t{1} << (kernels::coordinate_bits * fields++);
   }
   return weights;
 }
 
+void write_rows(Writer& out, const GpuPlan& plan, const TilePlan& tile) {
+  const std::int64_t length = tile.row_length();
+  const std::int64_t step = tile.row_axis < 0 ? 0 : length / tile.extents[tile.row_axis];
+  const std::int64_t granule = std::max<std::int64_t>(tile.halo, plan.lanes);
+  // A head and a tail make up one vector if a row, or what is left of it, is whole vectors.
+  const std::int64_t left = tile.row_axis < 0 ? 0 : plan.loop.shape()[tile.row_axis] * step;
+  const bool is_whole = tile.halo == 0 && (length | left) % plan.lanes == 0;
+  out.word(tile.row_table);
+  out.word(length);
+  out.word(tile.row_count());
+  out.word(step);
+  out.word(granule);
+  out.word(tile.halo > 0 ? 1 : 0);
+  out.word(std::countr_zero(static_cast<std::uint64_t>(granule)) + (is_whole ? 0 : 1));
+  out.divisor(tile.vectors_per_row(plan.lanes));
+}
+
 void write_tile(Writer& out, const GpuPlan& plan, const TilePlan& tile) {
   const Dims& shape = plan.loop.shape();
-  std::vector<int> row(tile.row_rank);
-  std::iota(row.begin(), row.end(), 0);
-  const std::vector<int> rest = others(tile, row);
-  const SkipWeights weights = skip_weights(tile, shape);
-
-  out.word(std::ssize(tile.grid));
-  out.word(row_length(tile));
-  out.word(volume_of(tile, rest));
-  out.divisor(std::max<std::int64_t>(row_length(tile) / plan.lanes, 1));
+  const Dims weights = packed_weights(tile, shape);
+  write_rows(out, plan, tile);
   for (const Operand& operand : plan.operands) {
     out.word(operand.mode == Mode::staged ? operand.size() : operand.step());
   }
@@ -151,28 +142,35 @@ void write_tile(Writer& out, const GpuPlan& plan, const TilePlan& tile) {
     }
     return strides;
   };
-  write_walk(out, tile, rest, plan.operands.size() + tile.stages.size() + 1, [&](int index) {
-    Strides strides = offsets(index);
-    for (const StagePlan& stage : tile.stages) strides.push_back(stage.lines[index]);
-    strides.push_back(weights.packed[tile.axes[index].axis] * tile.axes[index].scale);
-    return strides;
-  });
-  write_walk(out, tile, row, plan.operands.size(), offsets);
+  write_walk(out, tile, tile.across_rows(), plan.operands.size() + tile.stages.size() + 1,
+             [&](int index) {
+               Strides strides = offsets(index);
+               for (const StagePlan& stage : tile.stages) strides.push_back(stage.lines[index]);
+               strides.push_back(weights[tile.axes[index].axis] * tile.axes[index].scale);
+               return strides;
+             });
+  write_walk(out, tile, tile.row(), plan.operands.size(), offsets);
 
-  for (std::size_t place = 0; place < kernels::grid_axes; ++place) {
-    const int axis = place < tile.grid.size() ? tile.grid[place] : 0;
-    out.divisor(ceil_div(shape[axis], tile.extents[axis]));
-    out.word(tile.extents[axis]);
-    out.word(shape[axis] - tile.extents[axis]);
-    out.word(weights.in_row[axis]);
-    out.word(weights.packed[axis]);
-    for (const Operand& operand : plan.operands) out.word(operand.layout.strides[axis]);
-  }
   for (std::size_t index = 0; index < tile.stages.size(); ++index) {
     write_stage(out, plan, tile, tile.stages[index], plan.operands[index]);
   }
   // C++ has no empty arrays.
   if (tile.stages.empty()) write_stage(out, plan, {}, {}, plan.operands.front());
+
+  out.divisor(tile.group);
+  out.word(std::ssize(tile.grid));
+  for (std::size_t place = 0; place < kernels::grid_axes; ++place) {
+    const int axis = place < tile.grid.size() ? tile.grid[place] : 0;
+    const bool grouped = axis == tile.grouped_axis;
+    out.divisor(tile.grid_count(shape, axis));
+    out.word(tile.extents[axis] * (grouped ? tile.group : 1));
+    out.word(grouped ? tile.extents[axis] : 0);
+    out.word(shape[axis]);
+    out.word(shape[axis] - tile.extents[axis]);
+    out.word(axis == tile.row_axis && tile.skips_overlap ? 1 : 0);
+    out.word(weights[axis]);
+    for (const Operand& operand : plan.operands) out.word(operand.layout.strides[axis]);
+  }
 }
 
 }  // namespace

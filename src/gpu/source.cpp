@@ -17,9 +17,9 @@ std::string_view type_name(DType dtype) {
 }
 
 std::string_view mode_name(Mode mode) {
-  static constexpr std::array<std::string_view, 7> names = {
-      "Mode::vector", "Mode::shifted",  "Mode::broadcast", "Mode::two_rows",
-      "Mode::scalar", "Mode::position", "Mode::staged"};
+  static constexpr std::array<std::string_view, 8> names = {
+      "Mode::vector",   "Mode::shifted", "Mode::straddling", "Mode::broadcast",
+      "Mode::two_rows", "Mode::scalar",  "Mode::position",   "Mode::staged"};
   return names.at(static_cast<int>(mode));
 }
 
@@ -107,7 +107,7 @@ std::string config_of(const GpuPlan& plan) {
            constant("steps", plan.steps));
   if (const auto* stream = std::get_if<StreamPlan>(&plan.walk)) {
     source += constant("rank", stream->rank) + flag("whole_rows", stream->whole_rows) +
-              flag("interleave", plan.interleave);
+              flag("long_rows", stream->long_rows) + flag("interleave", plan.interleave);
   } else {
     const Operand& anchor = first_store(plan.operands);
     source += constant("anchor", &anchor - plan.operands.data()) +

@@ -8,14 +8,17 @@ namespace anystride::kernels {
 
 /// How a thread gets at the elements of one vector of an operand.
 enum class Mode : unsigned char {
-  vector,     ///< Adjacent and aligned: accesses of up to 16 bytes.
-  shifted,    ///< Adjacent but misaligned: the aligned loads around them, shifted in registers.
-  broadcast,  ///< All the same: one load.
-  two_rows,   ///< The same along a row, but a vector may run into the next: two loads.
-  scalar,     ///< Anywhere: an access each.
-  position,   ///< No memory: each element is its own offset.
-  staged,     ///< In shared memory, in the order of the first result.
+  vector,      ///< Adjacent and aligned: accesses of up to 16 bytes.
+  shifted,     ///< Adjacent but misaligned: the aligned loads around them, shifted in registers.
+  straddling,  ///< Like `shifted`, but a vector may run into the next row: two of those, joined.
+  broadcast,   ///< All the same: one load.
+  two_rows,    ///< The same along a row, but a vector may run into the next: two loads.
+  scalar,      ///< Anywhere: an access each.
+  position,    ///< No memory: each element is its own offset.
+  staged,      ///< In shared memory, in the order of the first result.
 };
+
+inline constexpr int line_bytes = 128;
 
 /// The most axes that a tile kernel's grid, and any one walk within its tile, may have.
 inline constexpr int grid_axes = 16;

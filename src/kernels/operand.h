@@ -8,7 +8,7 @@
 //
 //   cursor.memory(operand)         its `Memory`
 //   cursor.offset(operand, lane)   the byte offset of an element
-//   cursor.lanes_left_in_row()     for Mode::two_rows
+//   cursor.lanes_left_in_row()     for `two_rows` and `straddling`
 
 namespace anystride::kernels {
 
@@ -48,6 +48,8 @@ struct Memory {
   char* base;
   Index low;
   Index high;
+
+  AX_INLINE bool holds(Index offset) const { return offset - low < high - low; }
 };
 
 /// A flat operand's offset is a multiple of the index being walked, and takes no division.
@@ -80,7 +82,7 @@ struct Window {
 
   template <class Index>
   static AX_INLINE bool is_safe(const Memory<Index>& memory, Index start) {
-    return !guarded || (start >= memory.low && start + covered <= memory.high);
+    return !guarded || (memory.holds(start) && start + covered <= memory.high);
   }
 
   template <class Index>
@@ -90,7 +92,7 @@ struct Window {
   }
 
   template <class Index>
-  AX_INLINE Array<T, count> take(const Memory<Index>& memory, Index offset) const {
+  AX_INLINE Array<u32, bytes / 4> take(const Memory<Index>& memory, Index offset) const {
     Array<u32, bytes / 4> result{};
     if (is_safe(memory, aligned ? offset : offset & ~Index{chunk - 1})) {
       if constexpr (aligned) {
@@ -101,11 +103,11 @@ struct Window {
     } else {
       AX_ROLLED
       for (u32 index = 0; index < count; ++index) {
-        const char* address = memory.base + offset + index * sizeof(T);
-        shift_in(result, ((used >> (index % width)) & 1) != 0 ? load_element<T>(address) : T{});
+        const Index at = offset + index * static_cast<u32>(sizeof(T));
+        shift_in(result, memory.holds(at) ? load_element<T>(memory.base + at) : T{});
       }
     }
-    return unpack<T>(result);
+    return result;
   }
 };
 
@@ -114,14 +116,15 @@ template <class Op, int lanes>
 struct Register {
   using T = typename Op::Element;
   static constexpr int width = Op::width;
+  static constexpr bool is_aligned = Op::mode != Mode::shifted && Op::mode != Mode::straddling;
   static constexpr bool is_wide =
-      lanes > 1 && (Op::mode == Mode::vector || Op::mode == Mode::shifted ||
+      lanes > 1 && (Op::mode == Mode::vector || !is_aligned ||
                     (Op::mode == Mode::staged && lanes * sizeof(T) >= 4));
   static constexpr bool is_uniform = Op::mode == Mode::broadcast || Op::mode == Mode::two_rows;
   static constexpr int first_lane = Op::reversed ? lanes - 1 : 0;
 
-  Conditional<is_wide, Window<T, lanes * width, Op::mode != Mode::shifted, width, Op::used>, char>
-      window;
+  Conditional<is_wide, Window<T, lanes * width, is_aligned, width, Op::used>, char> window,
+      next_row;
   Array<T, lanes * width> elements;
   Array<Pair<T>, width> pairs;
 
@@ -131,6 +134,9 @@ struct Register {
       const auto memory = cursor.memory(Op{});
       if constexpr (is_wide) {
         window.request(memory, cursor.offset(Op{}, first_lane));
+        if constexpr (Op::mode == Mode::straddling) {
+          if (cursor.lanes_left_in_row() < lanes) next_row.request(memory, next_row_offset(cursor));
+        }
       } else {
         AX_UNROLL
         for (int lane = 0; lane < lanes; ++lane) {
@@ -141,6 +147,12 @@ struct Register {
         }
       }
     }
+  }
+
+  /// Where the vector would start if all of it lay in the row of its last lane.
+  template <class Cursor>
+  static AX_INLINE auto next_row_offset(const Cursor& cursor) {
+    return cursor.offset(Op{}, lanes - 1) - static_cast<u32>((lanes - 1) * sizeof(T));
   }
 
   template <class Index>
@@ -160,7 +172,14 @@ struct Register {
   template <class Cursor>
   AX_INLINE void take(const Cursor& cursor) {
     if constexpr (!Op::is_store && is_wide) {
-      elements = window.take(cursor.memory(Op{}), cursor.offset(Op{}, first_lane));
+      auto words = window.take(cursor.memory(Op{}), cursor.offset(Op{}, first_lane));
+      if constexpr (Op::mode == Mode::straddling) {
+        if (const int left = cursor.lanes_left_in_row(); left < lanes) {
+          splice(words, next_row.take(cursor.memory(Op{}), next_row_offset(cursor)),
+                 left * sizeof(T));
+        }
+      }
+      elements = unpack<T>(words);
     } else if constexpr (!Op::is_store && is_uniform) {
       AX_UNROLL
       for (int lane = 1; lane < lanes; ++lane) {

@@ -4,6 +4,11 @@
 
 namespace anystride::kernels {
 
+template <class T>
+AX_INLINE T smaller(T a, T b) {
+  return a < b ? a : b;
+}
+
 /// Division by multiply and shift. Right for dividends whose top bit is clear.
 template <class Index>
 struct Divisor {

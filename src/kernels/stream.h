@@ -13,6 +13,7 @@ namespace anystride::kernels {
 /// `Config` gives:
 ///   Index, Expression, scalar_count, threads, lanes, steps, rank
 ///   whole_rows    no vector runs from one row into the next
+///   long_rows     none runs into a third
 ///   interleave    false only to measure what bounds tests in every block would cost
 template <class Config, class... Ops>
 struct Stream {
@@ -46,14 +47,19 @@ struct Stream {
     template <class Op>
     AX_INLINE Index offset(Op /*operand*/, Index lane) const {
       const Index* strides = arguments.geometry.strides[Op::number];
+      if (Op::is_flat) return arguments.bounds[Op::number].origin + (index + lane) * strides[0];
+      if (!Config::long_rows) return offset_at<Op>(index + lane);
+      const Index in_row = offset_at<Op>(index);
+      if (Config::whole_rows || lane == 0) return in_row + lane * strides[0];
+      const Index in_last_row = offset_at<Op>(index + (lanes - 1)) - (lanes - 1) * strides[0];
+      const bool is_early = lane < lanes - 1 && static_cast<int>(lane) < lanes_left_in_row();
+      return (is_early ? in_row : in_last_row) + lane * strides[0];
+    }
+
+    template <class Op>
+    AX_INLINE Index offset_at(Index rest) const {
+      const Index* strides = arguments.geometry.strides[Op::number];
       Index offset = arguments.bounds[Op::number].origin;
-      if constexpr (Op::is_flat) return offset + (index + lane) * strides[0];
-      Index rest = index;
-      if constexpr (Config::whole_rows) {
-        offset += lane * strides[0];
-      } else {
-        rest += lane;
-      }
       AX_UNROLL
       for (int axis = 0; axis + 1 < rank; ++axis) {
         offset += arguments.geometry.extents[axis].divide(rest) * strides[axis];
@@ -64,8 +70,7 @@ struct Stream {
     AX_INLINE int lanes_left_in_row() const {
       const Divisor<Index>& row = arguments.geometry.extents[0];
       Index rest = index;
-      const Index left = row.value - row.divide(rest);
-      return left < lanes ? static_cast<int>(left) : lanes;
+      return static_cast<int>(smaller<Index>(row.value - row.divide(rest), lanes));
     }
   };
 

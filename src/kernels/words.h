@@ -77,6 +77,17 @@ AX_INLINE Array<u32, count> shift_down(Array<u32, total> words, u32 bytes, bool 
   return result;
 }
 
+/// Keeps the first `bytes` of `words`, and takes the rest from `others`.
+template <int count>
+AX_INLINE void splice(Array<u32, count>& words, const Array<u32, count>& others, int bytes) {
+  AX_UNROLL
+  for (int word = 0; word < count; ++word) {
+    const int kept = bytes - 4 * word;
+    const u32 taken = kept >= 4 ? 0 : ~0U << (8 * (kept > 0 ? kept : 0));
+    words.at[word] = (words.at[word] & ~taken) | (others.at[word] & taken);
+  }
+}
+
 /// Drops the lowest element, and puts `value` in as the highest.
 template <class T, int count>
 AX_INLINE void shift_in(Array<u32, count>& words, T value) {
@@ -120,16 +131,12 @@ AX_INLINE auto pack(const Array<T, length>& elements) {
   if constexpr (sizeof(T) >= 4) {
     return bit_cast<Array<u32, count>>(elements);
   } else {
-    const auto bits = bit_cast<Array<Bits<T>, length>>(elements);
-    Array<u32, count> words;
+    constexpr int per_word = 4 / sizeof(T);
+    Array<u32, count> words{};
     AX_UNROLL
-    for (int word = 0; word < count; ++word) {
-      if constexpr (sizeof(T) == 2) {
-        words.at[word] = join_halves(bits.at[2 * word], bits.at[2 * word + 1]);
-      } else {
-        words.at[word] = join_halves(join_bytes(bits.at[4 * word], bits.at[4 * word + 1]),
-                                     join_bytes(bits.at[4 * word + 2], bits.at[4 * word + 3]));
-      }
+    for (int index = 0; index < length; ++index) {
+      const u32 bits = bit_cast<Bits<T>>(elements.at[index]);
+      words.at[index / per_word] |= bits << (index % per_word * bit_count<T>);
     }
     return words;
   }

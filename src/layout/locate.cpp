@@ -1,5 +1,6 @@
 #include "layout/locate.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <numeric>
 
@@ -8,6 +9,12 @@ namespace {
 
 // An affine function over a box is held as a Layout, and its range as the span of 1-byte elements.
 Span range_of(const Layout& function) { return span_of(function, 1); }
+
+/// The span of the offsets at one index of each axis up to `level`.
+std::int64_t row_size(Layout region, int level) {
+  std::fill_n(region.shape.begin(), level + 1, 1);
+  return range_of(region).size();
+}
 
 int steepest_axis(const Layout& function) {
   return static_cast<int>(axes_by_stride(function.strides)[0]);
@@ -26,7 +33,7 @@ Cut cut_at(const Layout& function, std::int64_t boundary, bool at_carry) {
   return {axis, at < function.shape[axis] ? at : 1, at_carry};
 }
 
-/// `remainder` leaves [0, stride), so the quotient is not affine.
+/// `remainder` passes `stride`, so the quotient is not affine.
 Location resolve_carry(const Layout& remainder, std::int64_t stride) {
   for (const std::int64_t each : axes_by_stride(remainder.strides)) {
     const int axis = static_cast<int>(each);
@@ -36,7 +43,7 @@ Location resolve_carry(const Layout& remainder, std::int64_t stride) {
     if (extent % period == 0) return Factor{axis, period};
     if (extent > 2 * period) return Cut{axis, extent - extent % period, true};
   }
-  return cut_at(remainder, range_of(remainder).begin < 0 ? 0 : stride, true);
+  return cut_at(remainder, stride, true);
 }
 
 }  // namespace
@@ -70,14 +77,15 @@ Location locate(const Layout& access, const Layout& region) {
   for (int level = 0; level < region.rank() && region.strides[level] > 0; ++level) {
     const std::int64_t stride = region.strides[level];
     Layout quotient = remainder;
-    quotient.offset = floor_div(remainder.offset, stride);
-    remainder.offset = floor_mod(remainder.offset, stride);
     for (int axis = 0; axis < access.rank(); ++axis) {
       quotient.strides[axis] /= stride;
       remainder.strides[axis] %= stride;
     }
-    const Span left = range_of(remainder);
-    if (left.begin < 0 || left.end > stride) return resolve_carry(remainder, stride);
+    // What lies in the gap before a row counts as left of that row, not as right of the last.
+    const std::int64_t gap = std::max<std::int64_t>(stride - row_size(region, level), 0);
+    quotient.offset = floor_div(range_of(remainder).begin + gap, stride);
+    remainder.offset -= quotient.offset * stride;
+    if (range_of(remainder).end > stride) return resolve_carry(remainder, stride);
 
     const Span range = range_of(quotient);
     if (!range.meets({0, region.shape[level]})) return Outside{};

@@ -38,8 +38,10 @@ bool is_read_again(const Operand& operand, std::span<const Operand> operands) {
 bool streams_well(const GpuPlan& plan) {
   return std::ranges::all_of(plan.operands, [&](const Operand& operand) {
     if (!operand.is_large() && !operand.is_store) return true;
-    const bool too_narrow = operand.is_adjacent() && operand.access_bytes(plan.lanes) < 4;
-    return (operand.mode != Mode::scalar || too_narrow || plan.lanes == 1) &&
+    // Neighbouring lanes' loads meet in L1, however they are split.
+    const bool shares_lines =
+        operand.is_adjacent() && (!operand.is_store || operand.access_bytes(plan.lanes) < 4);
+    return (operand.mode != Mode::scalar || shares_lines || plan.lanes == 1) &&
            !operand.is_out_of_order(min_run_bytes) && !is_read_again(operand, plan.operands);
   });
 }
@@ -69,7 +71,10 @@ std::optional<GpuPlan> plan_folded(const GpuPlan& unfolded, std::span<const int>
       continue;
     }
     GpuPlan plan = plan_stream(folded(loop, axis), misalignments, tuning);
-    if (plan.lanes > 1 && streams_well(plan)) return plan;
+    const bool is_wide = std::ranges::none_of(plan.operands, [](const Operand& operand) {
+      return operand.is_large() && operand.mode == Mode::scalar;
+    });
+    if (is_wide && streams_well(plan)) return plan;
   }
   return std::nullopt;
 }
@@ -97,14 +102,22 @@ GpuPlan choose_family(const Loop& loop, std::span<const int> misalignments,
   const bool has_gaps = std::ranges::any_of(stream.operands, [](const Operand& operand) {
     return operand.is_large() && std::abs(operand.step()) > operand.size();
   });
-  if (out_of_order || !has_gaps) {
+  const bool is_reread = std::ranges::any_of(stream.operands, [&](const Operand& operand) {
+    return is_read_again(operand, stream.operands);
+  });
+  // Over ragged rows, a gather takes 2.6x the floor on bytes, 1.3x on halves and 1.0x on words.
+  const int size = first_store(stream.operands).size();
+  const bool needs_vectors =
+      loop.stores.size() == 1 && (size == 1 || (size == 2 && loop.shape().back() >= 256));
+  if (out_of_order || is_reread || (needs_vectors && !has_gaps)) {
     if (auto plan = plan_tile(loop, misalignments, gpu, tuning)) {
       return because(out_of_order ? "the operands' orders differ"
                                   : "the rows are ragged, or an operand is reused from afar",
                      std::move(*plan));
     }
   }
-  return because("an operand's elements are far apart", plan_gather(loop, misalignments, tuning));
+  return because("an operand has gaps between its elements or its ragged rows",
+                 plan_gather(loop, misalignments, tuning));
 }
 
 void check(const Tuning& tuning) {
@@ -123,14 +136,7 @@ void check(const Tuning& tuning) {
 GpuPlan plan_gpu(const Loop& loop, std::span<const int> misalignments, const GpuDescription& gpu,
                  const Tuning& tuning) {
   check(tuning);
-  GpuPlan plan = choose_family(loop, misalignments, gpu, tuning);
-  // Division needs an index's top bit clear. Offsets may use all 32, less a last vector's reach.
-  constexpr std::int64_t margin = 1 << 20;
-  plan.wide_index = element_count(loop.shape()) > (std::int64_t{1} << 31) - margin ||
-                    std::ranges::any_of(plan.operands, [](const Operand& operand) {
-                      return operand.bounds().end > (std::int64_t{1} << 32) - margin;
-                    });
-  return plan;
+  return choose_family(loop, misalignments, gpu, tuning);
 }
 
 }  // namespace anystride

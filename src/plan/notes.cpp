@@ -10,6 +10,8 @@ std::string how(Mode mode, int access_bytes) {
       return text(access_bytes, "-byte vectors");
     case Mode::shifted:
       return text(access_bytes, "-byte vectors, shifted into alignment");
+    case Mode::straddling:
+      return text(access_bytes, "-byte vectors, shifted and joined across rows");
     case Mode::broadcast:
       return "broadcast along rows";
     case Mode::two_rows:

@@ -14,8 +14,10 @@ constexpr std::int64_t l1_resident_bytes = 32 * 1024;
 // Instructions in an unrolled body, past which compile time grows and speed does not.
 constexpr int max_unrolled_cost = 900;
 constexpr int max_unrolled_elements = 32;
-constexpr int load_bytes_in_flight = 64;  // A thread.
-constexpr int max_register_bytes = 256;   // Of one vector of every operand.
+// What a thread moves, loads and stores together. On an H200, twice this is 2-4% slower on casts,
+// and half of it is 12% slower on GELU and 35% on an outer product.
+constexpr int bytes_per_thread = 64;
+constexpr int max_register_bytes = 256;  // Of one vector of every operand.
 
 /// Roughly, instructions an element.
 int cost_of(const Loop& loop) {
@@ -151,6 +153,15 @@ const Operand& first_store(std::span<const Operand> operands) {
   });
 }
 
+bool needs_wide_index(std::span<const Operand> operands) {
+  // Division needs an index's top bit clear. Offsets may use all 32, less a last vector's reach.
+  constexpr std::int64_t margin = 1 << 20;
+  return std::ranges::any_of(operands, [](const Operand& operand) {
+    return element_count(operand.layout.shape) > (std::int64_t{1} << 31) - margin ||
+           operand.bounds().end > (std::int64_t{1} << 32) - margin;
+  });
+}
+
 int choose_lanes(const Loop& loop, std::span<const Operand> operands, const Tuning& tuning) {
   const Operand& anchor = first_store(operands);
   const bool mixed = std::ranges::any_of(
@@ -183,16 +194,16 @@ int choose_steps(const Loop& loop, std::span<const Operand> operands, int lanes,
                  const Tuning& tuning) {
   if (!tuning.unroll) return 1;
   if (tuning.steps > 0) return tuning.steps;
-  int load_bytes = 0;
+  int bytes = 0;
   for (const Operand& operand : operands) {
-    if (operand.is_store || operand.step() == 0) continue;
-    load_bytes += lanes * operand.size() * operand.width();
+    // What stays in L1 adds no traffic to memory.
+    if (operand.step() == 0 || !(operand.is_store || operand.is_large())) continue;
+    bytes += lanes * operand.size() * operand.width();
   }
   const int cost = cost_of(loop);
   int steps = 8;
-  while (steps > 1 &&
-         (steps * load_bytes > load_bytes_in_flight || steps * lanes > max_unrolled_elements ||
-          steps * lanes * cost > max_unrolled_cost)) {
+  while (steps > 1 && (steps * bytes > bytes_per_thread || steps * lanes > max_unrolled_elements ||
+                       steps * lanes * cost > max_unrolled_cost)) {
     steps /= 2;
   }
   return steps;

@@ -57,6 +57,9 @@ std::vector<Operand> make_operands(const Loop& loop, std::span<const int> misali
 /// The one whose order the loop follows.
 const Operand& first_store(std::span<const Operand> operands);
 
+/// Whether indices or offsets need 64 bits.
+bool needs_wide_index(std::span<const Operand> operands);
+
 /// Elements a vector.
 int choose_lanes(const Loop& loop, std::span<const Operand> operands, const Tuning& tuning);
 

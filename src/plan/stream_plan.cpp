@@ -27,6 +27,7 @@ GpuPlan finish(const Loop& loop, std::vector<Operand> operands, int lanes, Strea
   plan.lanes = lanes;
   plan.steps = choose_steps(loop, operands, lanes, tuning);
   plan.interleave = tuning.interleave;
+  plan.wide_index = needs_wide_index(operands);
   const std::int64_t count = element_count(loop.shape());
   const std::int64_t tile = std::int64_t{plan.threads} * lanes * plan.steps;
   walk.head = std::min(walk.head, count);
@@ -51,12 +52,18 @@ GpuPlan plan_vectors(const Loop& loop, std::vector<Operand> operands, int lanes,
   }
   walk.whole_rows = shape.size() == 1 || (shape.back() % lanes == 0 && walk.head == 0);
 
+  walk.long_rows = walk.whole_rows || shape.back() >= lanes;
+
   for (Operand& operand : operands) {
     if (operand.mode == Mode::position) continue;
     if (walk.whole_rows || operand.is_flat) {
       operand.mode = operand.mode_in_run(lanes, is_aligned(operand, lanes, walk.head));
-    } else if (operand.step() == 0 && shape.back() >= lanes) {
+    } else if (walk.long_rows && operand.step() == 0) {
       operand.mode = Mode::two_rows;
+    } else if (walk.long_rows && lanes >= 8 && !operand.is_store && operand.is_large() &&
+               operand.step() == operand.size()) {
+      // With fewer lanes, or from L1, single loads keep up.
+      operand.mode = Mode::straddling;
     }
   }
   return finish(loop, std::move(operands), lanes, walk, tuning);

@@ -1,24 +1,14 @@
 #include "plan/tile_shape.h"
 
 #include <algorithm>
-#include <cstdlib>
-#include <limits>
 #include <numeric>
+#include <optional>
 
 namespace anystride {
 namespace {
 
-double knob(const char* name, double fallback) {  // TEMPORARY
-  const char* value = std::getenv(name);
-  return value != nullptr ? std::atof(value) : fallback;
-}
-
-constexpr int max_buffer_bytes = 36 * 1024;
-constexpr int preferred_run_vectors = 32;
-
-std::span<const Operand> staged_of(const TileRequest& request) {
-  return request.operands.first(std::ranges::count(request.operands, Mode::staged, &Operand::mode));
-}
+constexpr int max_buffer_bytes = 40 * 1024;
+constexpr int max_rows = 384;
 
 /// The axes on which `operand` moves, fastest first.
 Dims fastest_axes(const Operand& operand) {
@@ -30,7 +20,7 @@ Dims fastest_axes(const Operand& operand) {
 }
 
 /// The extents of a tile that covers about `bytes` of `operand`'s fastest axes.
-Dims covering(const Operand& operand, std::int64_t bytes) {
+Dims covering(const Operand& operand, std::int64_t bytes, bool in_sectors) {
   const Dims& shape = operand.layout.shape;
   Dims extents = Dims::filled(shape.size(), 1);
   std::int64_t covered = operand.size();
@@ -44,10 +34,11 @@ Dims covering(const Operand& operand, std::int64_t bytes) {
     // Tiles of equal extent overlap least. Whole sectors keep them aligned if the operand is, and
     // a long extent needs factors, so that runs can be cut from it.
     const std::int64_t even = ceil_div(shape[axis], ceil_div(shape[axis], wanted));
-    std::int64_t unit = 32 / std::gcd<std::int64_t>(32, covered);
+    std::int64_t unit =
+        in_sectors ? sector_bytes / std::gcd<std::int64_t>(sector_bytes, covered) : 1;
     if (unit > even) unit = std::max<std::int64_t>(unit / 2, 1);
     if (unit > even) unit = 1;
-    if (even > 64) unit = std::max<std::int64_t>(unit, even > 512 ? 128 : 8);
+    if (even > 32) unit = std::max<std::int64_t>(unit, even > 512 ? 128 : 8);
     extents[axis] = std::min(ceil_div(even, unit) * unit, shape[axis]);
     break;
   }
@@ -57,39 +48,21 @@ Dims covering(const Operand& operand, std::int64_t bytes) {
 /// The covering extents for each length of run worth trying, without repeats.
 std::vector<Dims> options_for(std::span<const Operand> operands) {
   std::vector<Dims> options;
-  for (std::int64_t power = 16; power <= max_buffer_bytes; power *= 2) {
-    for (const std::int64_t bytes : {power, power * 3 / 2}) {
-      Dims extents = covering(operands.front(), bytes);
-      for (const Operand& other : operands.subspan(1)) {
-        std::ranges::transform(extents, covering(other, bytes), extents.begin(), std::ranges::max);
+  for (std::int64_t power = sector_bytes; power <= max_buffer_bytes; power *= 2) {
+    // The last leaves room for a halo.
+    for (const std::int64_t bytes :
+         {power, power * 3 / 2, power * 2 - (power >= 128 && power <= 512 ? sector_bytes : 0)}) {
+      for (const bool in_sectors : {false, true}) {
+        Dims extents = covering(operands.front(), bytes, in_sectors);
+        for (const Operand& other : operands.subspan(1)) {
+          std::ranges::transform(extents, covering(other, bytes, in_sectors), extents.begin(),
+                                 std::ranges::max);
+        }
+        if (std::ranges::count(options, extents) == 0) options.push_back(extents);
       }
-      if (options.empty() || options.back() != extents) options.push_back(extents);
     }
   }
   return options;
-}
-
-/// The tile's axes that continue one another in `operand`'s memory, innermost first.
-std::vector<int> adjacent_axes(const TilePlan& tile, const Operand& operand) {
-  std::vector<int> run;
-  const Dims fastest = fastest_axes(operand);
-  std::int64_t next = fastest.empty() ? 0 : operand.layout.strides[fastest[0]];
-  while (true) {
-    const auto found = std::ranges::find(tile.axes, next, [&](const TileAxis& axis) {
-      return operand.layout.strides[axis.axis] * axis.scale;
-    });
-    if (found == tile.axes.end() || next == 0) return run;
-    run.push_back(static_cast<int>(found - tile.axes.begin()));
-    next *= found->extent;
-  }
-}
-
-int stage_lanes(const TilePlan& tile, const Operand& operand) {
-  const std::vector<int> run = adjacent_axes(tile, operand);
-  const int lanes = vector_bytes / operand.size();
-  if (run.empty() || volume_of(tile, run) < lanes) return 1;
-  if (operand.layout.strides[tile.axes[run[0]].axis] != operand.size()) return 1;
-  return operand.is_store && !runs_are_aligned(tile, operand, run, vector_bytes) ? 1 : lanes;
 }
 
 /// The longest start of `operand`'s adjacent axes that has at most `most` elements, or a few more
@@ -105,8 +78,7 @@ std::vector<int> cut_run(TilePlan& tile, const Operand& operand, std::int64_t mo
     if (part == 1) break;
     length *= part;
     if (part < axis.extent) {
-      const auto renumber = [&](int& other) { other += other > index ? 1 : 0; };
-      std::ranges::for_each(run, renumber);
+      for (int& other : run) other += other > index ? 1 : 0;
       tile.axes[index].extent = part;
       tile.axes.insert(tile.axes.begin() + index + 1,
                        {axis.axis, axis.extent / part, axis.scale * part});
@@ -118,123 +90,173 @@ std::vector<int> cut_run(TilePlan& tile, const Operand& operand, std::int64_t mo
   return run;
 }
 
-std::optional<TilePlan> tile_of(const Dims& extents, const TileRequest& request) {
-  const Dims& shape = request.operands.front().layout.shape;
+/// How `operand` moves: in runs of a line if they are aligned, which avoids bank conflicts, and
+/// otherwise in long ones, which share fewer lines.
+StagePlan stage_for(TilePlan& tile, const Operand& operand) {
+  const std::vector<int> whole = adjacent_axes(tile, operand);
+  StagePlan stage;
+  const int lanes = vector_bytes / operand.size();
+  const bool aligned = runs_are_aligned(tile, operand, whole, vector_bytes);
+  const bool is_wide = !whole.empty() && tile.volume_of(whole) >= lanes &&
+                       operand.layout.strides[tile.axes[whole[0]].axis] == operand.size() &&
+                       (aligned || (!operand.is_store && operand.size() < 4));
+  stage.lanes = is_wide ? lanes : 1;
+  const bool on_lines = is_wide && runs_are_aligned(tile, operand, whole, 128) &&
+                        tile.axes[whole[0]].extent * operand.size() % 128 == 0;
+  const std::int64_t most = stage.lanes > 1 ? lanes * (on_lines ? 8 : 64) : 256;
+  stage.run = cut_run(tile, operand, most, stage.lanes);
+  stage.mode =
+      runs_are_aligned(tile, operand, stage.run, vector_bytes) ? Mode::vector : Mode::shifted;
+  if (operand.is_store && stage.mode == Mode::shifted) stage.lanes = 1;
+  if (stage.lanes == 1) stage.mode = Mode::scalar;
+  for (const std::vector<int>& axes : {tile.across_rows(), tile.row()}) {
+    for (const int index : axes) {
+      if (std::ranges::count(stage.run, index) == 0) stage.across.push_back(index);
+    }
+  }
+  return stage;
+}
+
+/// Finds the runs that hold the first `tile.halo` elements past the end of the rows.
+void add_halo(StagePlan& stage, const TilePlan& tile) {
+  std::int64_t runs_per_step = tile.volume_of(stage.across);
+  std::int64_t step = tile.row_length();
+  std::int64_t wanted = tile.halo - 2;  // The last element that a row may need.
+  stage.halo_runs = 0;
+  stage.halo_reach = 1;
+  bool needs_all = false;  // Of the inner axes.
+  for (int index = tile.row_rank - 1; index >= 0; --index) {
+    const std::int64_t extent = tile.axes[index].extent;
+    step /= extent;
+    if (std::ranges::count(stage.run, index) > 0) {
+      stage.halo_reach += (extent - 1) * step;
+      needs_all = needs_all || wanted >= step;
+      continue;
+    }
+    runs_per_step /= extent;
+    const std::int64_t last = needs_all ? extent - 1 : wanted / step;
+    stage.halo_runs += last * runs_per_step;
+    stage.halo_reach += last * step;
+    // Earlier coordinates on this axis come with all of the inner axes' runs.
+    wanted %= step;
+  }
+  stage.halo_runs += runs_per_step;
+}
+
+/// The tile's axes and rows, unless it overlaps its neighbours in more ways than can be skipped.
+std::optional<TilePlan> rows_of(const Dims& extents, const Dims& shape, int row_axes) {
   TilePlan tile;
   tile.extents = extents;
-  bool in_row = true;
   int overlapping_axes = 0;
   for (int axis = shape.size() - 1; axis >= 0; --axis) {
-    in_row = in_row && axis >= shape.size() - request.row_axes && extents[axis] > 1;
-    if (extents[axis] == 1) continue;
-    tile.axes.push_back({axis, extents[axis]});
+    const bool in_row = tile.row_axis < 0 && axis >= shape.size() - row_axes;
+    if (in_row || extents[axis] > 1) tile.axes.push_back({axis, extents[axis]});
     if (in_row) {
       ++tile.row_rank;
+      if (extents[axis] < shape[axis]) tile.row_axis = axis;
     } else if (shape[axis] % extents[axis] != 0) {
       if (extents[axis] > 1 << (kernels::coordinate_bits - 1)) return std::nullopt;
       ++overlapping_axes;
     }
-    in_row = in_row && extents[axis] == shape[axis];
   }
-  if (tile.row_rank == 0 || overlapping_axes > kernels::coordinate_fields) return std::nullopt;
-
-  // Cutting one run can split an axis of another, so the runs are final only on a second round.
-  for (std::size_t axes = 0; axes != tile.axes.size();) {
-    axes = tile.axes.size();
-    tile.stages.clear();
-    for (const Operand& operand : staged_of(request)) {
-      StagePlan stage;
-      stage.lanes = stage_lanes(tile, operand);
-      stage.run =
-          cut_run(tile, operand, std::int64_t{stage.lanes} * preferred_run_vectors, stage.lanes);
-      tile.stages.push_back(stage);
-    }
-  }
-  const auto too_many = [](std::ptrdiff_t axes) { return axes > kernels::tile_axes; };
-  if (too_many(tile.row_rank) || too_many(std::ssize(tile.axes) - tile.row_rank)) return {};
-  for (const StagePlan& stage : tile.stages) {
-    if (too_many(std::ssize(stage.run)) ||
-        too_many(std::ssize(tile.axes) - std::ssize(stage.run)) ||
-        volume_of(tile, stage.run) > std::int64_t{stage.lanes} * request.threads) {
-      return std::nullopt;
-    }
-  }
+  if (tile.row_count() > max_rows || overlapping_axes > kernels::coordinate_fields) return {};
   return tile;
 }
 
-/// Time, as a multiple of the time to stream the operands' bytes.
-double cost_of(const TilePlan& tile, const TileRequest& request) {
-  static const double run_cost = knob("AX_RUN", 12);
-  static const double ragged_cost = knob("AX_RAGGED", 32);
-  static const double tile_cost = knob("AX_TILE", 1500);
-  static const double idle_cost = knob("AX_IDLE", 0.08);
-  static const double size_cost = knob("AX_SIZE", 1.5e-6);
-  const Operand& anchor = first_store(request.operands);
-  const Dims& shape = anchor.layout.shape;
-  const auto volume = static_cast<double>(element_count(tile.extents));
-  double tiles = 1;
-  for (int axis = 0; axis < shape.size(); ++axis) {
-    tiles *= static_cast<double>(ceil_div(shape[axis], tile.extents[axis]));
-  }
+bool fits_kernel(const TilePlan& tile, int threads) {
+  const auto fits = [](const std::vector<int>& axes) { return axes.size() <= kernels::tile_axes; };
+  return tile.row_rank <= kernels::tile_axes &&
+         std::ssize(tile.axes) - tile.row_rank <= kernels::tile_axes &&
+         std::ranges::all_of(tile.stages, [&](const StagePlan& stage) {
+           return fits(stage.run) && fits(stage.across) &&
+                  tile.volume_of(stage.run) <= std::int64_t{stage.lanes} * threads;
+         });
+}
 
-  // Each run costs some bytes more than its own: a DRAM page, and shared sectors if it is ragged.
-  double bytes = 0;
-  double extra = knob("AX_TILE", tile_cost);
-  for (const Operand& operand : request.operands) {
-    if (!operand.is_large() && !operand.is_store) continue;
-    bytes += volume * operand.size();
-    const std::vector<int> run = adjacent_axes(tile, operand);
-    const double penalty =
-        runs_are_aligned(tile, operand, run, 32)
-            ? knob("AX_RUN", run_cost)
-            : knob("AX_RAGGED", ragged_cost) * (operand.is_store ? knob("AX_STORE", 1.5) : 1);
-    extra += volume / static_cast<double>(volume_of(tile, run)) * penalty;
+std::optional<TilePlan> tile_of(const Dims& extents, const GpuPlan& plan,
+                                std::span<const Operand> staged, int row_axes) {
+  std::optional<TilePlan> tile = rows_of(extents, plan.loop.shape(), row_axes);
+  if (!tile) return tile;
+  // Cutting one run can split an axis of another, so the runs are final only on a second round.
+  for (std::size_t axes = 0; axes != tile->axes.size();) {
+    axes = tile->axes.size();
+    tile->stages.clear();
+    for (const Operand& operand : staged) {
+      StagePlan stage = stage_for(*tile, operand);
+      tile->stages.push_back(std::move(stage));
+    }
   }
+  if (!fits_kernel(*tile, plan.threads)) return std::nullopt;
 
-  // Threads that idle in a pass cost issue slots and loads in flight.
-  const auto idle = [&](std::int64_t length, std::int64_t lanes, std::int64_t passes) {
-    return static_cast<double>(passes * request.threads * lanes) / static_cast<double>(length) - 1;
-  };
-  const std::int64_t count = element_count(tile.extents);
-  const std::int64_t row = row_length(tile);
-  const std::int64_t slots = count / row * ceil_div(row, request.lanes);
-  double idling = idle(count, request.lanes, ceil_div(slots, request.threads));
-  for (const StagePlan& stage : tile.stages) {
-    const std::int64_t length = volume_of(tile, stage.run);
-    const std::int64_t runs_per_pass = request.threads / ceil_div(length, stage.lanes);
-    idling += idle(count, stage.lanes, ceil_div(count / length, runs_per_pass));
-  }
+  const Operand& anchor = first_store(plan.operands);
+  tile->skips_overlap = std::ranges::none_of(staged, &Operand::is_store);
+  tile->ragged =
+      plan.lanes > 1 && !runs_are_aligned(*tile, anchor, tile->row(), plan.lanes * anchor.size());
+  return tile;
+}
 
-  const double overlap = tiles * volume / static_cast<double>(element_count(shape));
-  // The last blocks run on a GPU that is part empty.
-  const double drain = 2.0 * request.multiprocessors / tiles;
-  return (1 + extra / bytes + knob("AX_IDLE", idle_cost) * idling +
-          knob("AX_SIZE", size_cost) * bytes) *
-             (1 + (overlap - 1) / 2) +
-         drain;
+/// Whether the rows are ragged, and the elements that follow them lie in runs of their own.
+bool can_have_halo(const TilePlan& tile) {
+  const auto follows_rows = [&](int index) { return tile.axes[index].axis == tile.row_axis; };
+  return tile.ragged && tile.skips_overlap && tile.row_axis >= 0 && !tile.stages.empty() &&
+         std::ranges::none_of(tile.stages, [&](const StagePlan& stage) {
+           return std::ranges::any_of(stage.run, follows_rows);
+         });
 }
 
 }  // namespace
 
-std::int64_t volume_of(const TilePlan& tile, std::span<const int> axes) {
+std::int64_t TilePlan::volume_of(std::span<const int> some) const {
   std::int64_t volume = 1;
-  for (const int index : axes) volume *= tile.axes[index].extent;
+  for (const int index : some) volume *= axes[index].extent;
   return volume;
 }
 
-std::int64_t row_length(const TilePlan& tile) {
+std::vector<int> TilePlan::row() const {
+  std::vector<int> indices(row_rank);
+  std::iota(indices.begin(), indices.end(), 0);
+  return indices;
+}
+
+std::vector<int> TilePlan::across_rows() const {
+  std::vector<int> indices(axes.size() - row_rank);
+  std::iota(indices.begin(), indices.end(), row_rank);
+  return indices;
+}
+
+std::int64_t TilePlan::row_length() const {
   std::int64_t length = 1;
-  for (int index = 0; index < tile.row_rank; ++index) length *= tile.axes[index].extent;
+  for (int index = 0; index < row_rank; ++index) length *= axes[index].extent;
   return length;
+}
+
+std::int64_t TilePlan::vectors_per_row(int lanes) const {
+  const std::int64_t most = halo > 0 ? ceil_div(row_length(), halo) * halo : row_length();
+  return std::max<std::int64_t>(most / lanes, 1);
+}
+
+std::vector<int> adjacent_axes(const TilePlan& tile, const Operand& operand) {
+  std::vector<int> run;
+  const Dims fastest = fastest_axes(operand);
+  std::int64_t next = fastest.empty() ? 0 : operand.layout.strides[fastest[0]];
+  while (true) {
+    const auto found = std::ranges::find(tile.axes, next, [&](const TileAxis& axis) {
+      return axis.extent > 1 ? operand.layout.strides[axis.axis] * axis.scale : 0;
+    });
+    if (found == tile.axes.end() || next == 0) return run;
+    run.push_back(static_cast<int>(found - tile.axes.begin()));
+    next *= found->extent;
+  }
 }
 
 bool runs_are_aligned(const TilePlan& tile, const Operand& operand, std::span<const int> run,
                       int bytes) {
   const auto& [shape, strides, offset] = operand.layout;
-  std::int64_t bits = offset | (volume_of(tile, run) * operand.size());
+  std::int64_t bits = offset | (tile.volume_of(run) * operand.size());
   for (int index = 0; index < std::ssize(tile.axes); ++index) {
     const TileAxis& axis = tile.axes[index];
-    if (std::ranges::count(run, index) == 0) bits |= strides[axis.axis] * axis.scale;
+    if (axis.extent > 1 && std::ranges::count(run, index) == 0)
+      bits |= strides[axis.axis] * axis.scale;
   }
   for (int axis = 0; axis < shape.size(); ++axis) {
     if (tile.extents[axis] == shape[axis]) continue;
@@ -243,30 +265,35 @@ bool runs_are_aligned(const TilePlan& tile, const Operand& operand, std::span<co
   return bits % bytes == 0;
 }
 
-std::optional<TilePlan> choose_tile(const TileRequest& request) {
-  const std::span<const Operand> staged = staged_of(request);
-  const Operand& anchor = first_store(request.operands);
+std::vector<TilePlan> candidate_tiles(const GpuPlan& plan, int row_axes) {
+  const auto staged = std::span(plan.operands)
+                          .first(std::ranges::count(plan.operands, Mode::staged, &Operand::mode));
   int staged_bytes = 0;
   for (const Operand& operand : staged) staged_bytes += operand.size();
 
-  const std::vector<Dims> for_anchor = options_for({&anchor, 1});
+  const std::vector<Dims> for_anchor = options_for({&first_store(plan.operands), 1});
   const std::vector<Dims> for_staged =
       staged.empty() ? std::vector{for_anchor.front()} : options_for(staged);
-  std::optional<TilePlan> best;
-  double least = std::numeric_limits<double>::infinity();
+  std::vector<TilePlan> tiles;
   for (const Dims& own : for_anchor) {
     for (Dims extents : for_staged) {
       std::ranges::transform(extents, own, extents.begin(), std::ranges::max);
-      if (element_count(extents) * staged_bytes > knob("AX_BUFFER", max_buffer_bytes)) break;
-      std::optional<TilePlan> tile = tile_of(extents, request);
-      const double cost = tile ? cost_of(*tile, request) : least;
-      if (cost < least) {
-        least = cost;
-        best = std::move(tile);
-      }
+      const std::int64_t volume = element_count(extents);
+      if (volume * staged_bytes > max_buffer_bytes) continue;
+      // Smaller than this, a tile has no vector for some threads.
+      const bool is_tiny =
+          volume < std::int64_t{plan.threads} * plan.lanes && extents != plan.loop.shape();
+      if (is_tiny || std::ranges::count(tiles, extents, &TilePlan::extents) > 0) continue;
+      std::optional<TilePlan> tile = tile_of(extents, plan, staged, row_axes);
+      if (!tile) continue;
+      tiles.push_back(*tile);
+      if (!can_have_halo(*tile)) continue;
+      tile->halo = std::max(sector_bytes / first_store(plan.operands).size(), plan.lanes);
+      for (StagePlan& stage : tile->stages) add_halo(stage, *tile);
+      tiles.push_back(std::move(*tile));
     }
   }
-  return best;
+  return tiles;
 }
 
 }  // namespace anystride

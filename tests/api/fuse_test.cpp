@@ -93,6 +93,18 @@ TEST(Fuse, RotatesHalvesInPlaceInOneLaunch) {
   EXPECT_THAT(x, ElementsAre(-2, -3, 0, 1, -6, -7, 4, 5));
 }
 
+TEST(Fuse, CutsOnlyAtTheEdgesOfPiecesWhateverTheLayout) {
+  std::vector<float> x = counting(2 * 3 * 5 * 8);
+  const View heads(x.data(), DType::float32, {2, 3, 5, 8}, {120, 8, 24, 1});
+  const Function rope = fuse([](auto q) {
+    const std::vector<Expr> halves = chunk(q, 2, -1);
+    return q + cat({-halves[1], halves[0]}, -1);
+  });
+  EXPECT_EQ(rope.explain({heads}).kernels.size(), 1);
+  const Function padded = fuse([](auto q) { return contiguous(pad(q * 2, {1, 2, 3, 1})); });
+  EXPECT_LE(padded.explain({heads}).kernels.size(), 5);
+}
+
 TEST(Fuse, PadsRollsAndReshapesComputedValues) {
   const Function moved =
       fuse([](auto x) { return roll(flatten(pad(transpose(x + 1, 0, 1), {1, 0}, -1)), 1, 0); });

@@ -14,6 +14,7 @@ namespace anystride::shim {
 struct Thread {
   unsigned index = 0;
   unsigned block = 0;
+
   char* shared_memory = nullptr;
   void (*wait)(void* barrier) = nullptr;
   void* barrier = nullptr;
@@ -27,9 +28,20 @@ namespace anystride::kernels {
 
 AX_INLINE u32 thread_index() { return shim::this_thread.index; }
 AX_INLINE u32 block_index() { return shim::this_thread.block; }
+
 AX_INLINE void synchronize_block() { shim::this_thread.wait(shim::this_thread.barrier); }
 AX_INLINE char* shared_memory() { return shim::this_thread.shared_memory; }
 AX_INLINE void wait_for_previous_kernel() {}
+
+template <int bytes>
+AX_INLINE void copy_async(char* shared, const char* global) {
+  __builtin_memcpy(__builtin_assume_aligned(shared, bytes), __builtin_assume_aligned(global, bytes),
+                   bytes);
+}
+AX_INLINE void wait_for_copies() {}
+
+/// Reads, so that ASan checks the address.
+AX_INLINE void prefetch(const volatile char* address) { static_cast<void>(*address); }
 
 template <class Word>
 AX_INLINE Word multiply_high(Word a, Word b) {
@@ -39,8 +51,5 @@ AX_INLINE Word multiply_high(Word a, Word b) {
 AX_INLINE u32 funnel_shift(u32 low, u32 high, u32 bits) {
   return static_cast<u32>(((u64{high} << 32) | low) >> (bits % 32));
 }
-
-AX_INLINE u32 join_bytes(u32 low, u32 high) { return (low & 0xff) | ((high & 0xff) << 8); }
-AX_INLINE u32 join_halves(u32 low, u32 high) { return (low & 0xffff) | (high << 16); }
 
 }  // namespace anystride::kernels

@@ -65,12 +65,13 @@ TEST(TileKernel, WritesAResultAndItsTransposeInOneLaunch) {
 
 TEST(TileKernel, LeavesTheGapsBetweenRaggedRows) {
   const Function difference = fuse([](auto a, auto b) { return a - b; });
-  for (const std::int64_t row : {5, 37, 1909, 20'001}) {
+  for (const std::int64_t row : {5, 37, 1909, 40'001}) {
     const Dims shape{100'000 / row, row};
     Spec cropped = dense(DType::uint8, shape, {0, 1}, 5);
     cropped.layout.strides[0] += 11;
     const Spec whole = dense(DType::uint8, shape);
-    EXPECT_THAT(expect_same_as_cpu(difference, {cropped, whole}, {whole}), HasSubstr("tile"));
+    EXPECT_THAT(expect_same_as_cpu(difference, {cropped, dense(DType::uint8, {row})}, {whole}),
+                HasSubstr(row < 16 ? "single elements" : "joined across rows"));
     EXPECT_THAT(expect_same_as_cpu(difference, {whole, cropped}, {cropped}), HasSubstr("tile"));
   }
 }
