@@ -1,7 +1,7 @@
 """A generous survey of the user's code and data that a call can reach by name.
 
 Guards prove what a function reads, and give up at the first thing that they cannot prove. This
-never gives up, and finds what tracing has to beware of.
+looks past such things, and finds what tracing has to beware of.
 """
 
 import dis
@@ -18,7 +18,12 @@ from ._errors import FusionError
 
 _LIBRARIES = {"anystride", "cupy", "cupyx", "numpy", "scipy", "torch", *sys.stdlib_module_names}
 _REFLECTION = {"__dict__", "attrgetter", "getattr", "vars"}
-_CALLED_BY_MODULES = {"forward", "_buffers", "_forward_hooks", "_modules", "_parameters"}
+_USED_UNNAMED = {
+    *("__call__", "__getattr__", "__getitem__", "__iter__"),
+    *("forward", "_buffers", "_forward_hooks", "_modules", "_parameters"),
+}
+_MAX_FUNCTIONS = 64
+"""Nearest first. By names alone, one method of a model leads to all of its framework."""
 _ARRAY_CLASSES = {"Parameter", "Tensor", "ndarray"}
 _ATOMS = {bool, bytes, complex, float, int, str, type(None)}
 
@@ -65,7 +70,7 @@ def _is_library(module: Any) -> bool:
 
 class Reach:
     def __init__(self, roots: Iterable[Any]) -> None:
-        self.names = set(_CALLED_BY_MODULES)
+        self.names = set(_USED_UNNAMED)
         """The globals and attributes that the code mentions."""
         self.arrays: list[Any] = []
         """NumPy's and CuPy's."""
@@ -77,8 +82,7 @@ class Reach:
 
         pending = list(roots)
         while pending:
-            while pending:
-                value = pending.pop()
+            for value in pending:  # Grows meanwhile.
                 if type(value) not in _ATOMS and id(value) not in self._seen:
                     self._seen[id(value)] = value
                     pending += self._visit(value)
@@ -86,9 +90,10 @@ class Reach:
             pending = [v for v in members if type(v) not in _ATOMS and id(v) not in self._seen]
 
     def _named_in(self, space: Any) -> Iterable[Any]:
-        if self.names & _REFLECTION and "__spec__" not in space:
+        is_instance = type(space) is dict and "__spec__" not in space
+        if is_instance and self.names & _REFLECTION:
             return list(space.values())
-        return [space[name] for name in self.names if name in space]
+        return [space[name] for name in space.keys() & self.names]
 
     def _visit(self, value: Any) -> Iterable[Any]:
         """Gives what is reached from `value` under no name, and notes its namespaces."""
@@ -103,11 +108,13 @@ class Reach:
             return self._visit_function(value)
         if cls.__name__ == "tensortype":
             self._legacy_type = value.__name__
+        if value is sys.modules:
+            return ()
         if issubclass(cls, type):
             if _is_library(getattr(value, "__module__", "")):
                 return ()
             self._namespaces.append(vars(value))
-            return [*value.__bases__, *(m for k, m in vars(value).items() if k.startswith("__"))]
+            return value.__bases__
         space = getattr(value, "__dict__", None) if cls.__dictoffset__ else None
         if type(space) is not dict:
             return [cls, *gc.get_referents(value), *(value.values() if cls is dict else ())]
@@ -117,7 +124,9 @@ class Reach:
         return [item for item in gc.get_referents(value) if item is not space]
 
     def _visit_function(self, function: FunctionType) -> Iterable[Any]:
-        if not _is_library(function.__globals__.get("__name__")):
+        if len(self._habits) < _MAX_FUNCTIONS and not _is_library(
+            function.__globals__.get("__name__")
+        ):
             self._habits.append(_habits_of(function.__code__))
             self.names |= self._habits[-1].names
             self._namespaces.append(vars(function))

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 from torch import nn
+from transformers import LlamaConfig, LlamaForCausalLM
 
 import anystride as ax
 
@@ -216,3 +217,10 @@ def test_state_is_live_behind_objects_that_look_constant(setup, factor, change):
     exec(change, space)
     assert torch.equal(fused(X), function(X))
     assert not torch.equal(fused(X), before)
+
+
+def test_a_function_may_reach_into_a_large_model():
+    sizes = {"hidden_size": 6, "intermediate_size": 8, "num_attention_heads": 3, "vocab_size": 4}
+    model = LlamaForCausalLM(LlamaConfig(num_hidden_layers=2, **sizes)).requires_grad_(False)
+    weight = lambda: model.get_input_embeddings().weight[0, :3]
+    assert_follows(lambda x: x * weight() * model.config.hidden_size, [], cached=False)
