@@ -1,6 +1,5 @@
 #include "api/call.h"
 
-#include <functional>
 #include <memory>
 #include <utility>
 
@@ -9,11 +8,8 @@
 #include "layout/text.h"
 
 namespace anystride {
-namespace {
 
-using Temporary = std::unique_ptr<void, std::function<void(void*)>>;
-
-Temporary allocate(Device device, std::int64_t bytes, Stream stream) {
+std::shared_ptr<void> allocate_on(Device device, std::int64_t bytes, Stream stream) {
   if (device.kind == DeviceKind::cpu) {
     return {::operator new(bytes), [](void* memory) { ::operator delete(memory); }};
   }
@@ -23,7 +19,17 @@ Temporary allocate(Device device, std::int64_t bytes, Stream stream) {
           }};
 }
 
-}  // namespace
+Bindings& Bindings::bind(std::span<const ScalarSource> sources,
+                         std::span<const Argument> arguments) {
+  scalars.clear();
+  for (const ScalarSource& source : sources) scalars.push_back(evaluate(source, arguments));
+  memory.clear();
+  for (const Argument& argument : arguments) {
+    const View* view = std::get_if<View>(&argument);
+    memory.push_back(view != nullptr ? static_cast<std::byte*>(view->data) : nullptr);
+  }
+  return *this;
+}
 
 Call::State::State(CallPlan planned, Device device, const Tuning& tuning)
     : plan(std::move(planned)), device(device), bytes_moved(plan.bytes_moved()) {
@@ -53,24 +59,12 @@ void Call::run(std::span<const Argument> arguments, std::span<void* const> resul
     refuse("run: planned for ", plan.argument_count, " arguments and ", plan.results.size(),
            " results, but given ", arguments.size(), " and ", results.size());
   }
-  // Kept between calls, so that a warm one allocates nothing.
-  thread_local struct {
-    std::vector<ScalarBits> scalars;
-    std::vector<std::byte*> memory;
-  } scratch;
-  auto& [scalars, memory] = scratch;
-
-  scalars.clear();
-  for (const ScalarSource& source : plan.scalars) scalars.push_back(evaluate(source, arguments));
-  memory.clear();
-  for (const Argument& argument : arguments) {
-    const View* view = std::get_if<View>(&argument);
-    memory.push_back(view != nullptr ? static_cast<std::byte*>(view->data) : nullptr);
-  }
+  thread_local Bindings per_thread;
+  auto& [scalars, memory] = per_thread.bind(plan.scalars, arguments);
   for (void* result : results) memory.push_back(static_cast<std::byte*>(result));
-  std::vector<Temporary> temporaries;
+  std::vector<std::shared_ptr<void>> temporaries;
   for (const std::int64_t bytes : plan.schedule.temporaries) {
-    temporaries.push_back(allocate(state_->device, bytes, stream));
+    temporaries.push_back(allocate_on(state_->device, bytes, stream));
     memory.push_back(static_cast<std::byte*>(temporaries.back().get()));
   }
 

@@ -8,6 +8,18 @@
 
 namespace anystride {
 
+/// In order on `stream`, as is its release.
+std::shared_ptr<void> allocate_on(Device device, std::int64_t bytes, Stream stream);
+
+/// What a call's kernels are given. Kept between calls, so that a warm one allocates nothing.
+struct Bindings {
+  std::vector<ScalarBits> scalars;
+  std::vector<std::byte*> memory;
+
+  /// Starts again, with the scalars' values and the arguments' addresses.
+  Bindings& bind(std::span<const ScalarSource> sources, std::span<const Argument> arguments);
+};
+
 struct Call::State {
   /// Compiles.
   State(CallPlan plan, Device device, const Tuning& tuning);

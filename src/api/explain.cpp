@@ -28,15 +28,15 @@ std::string list_accesses(const CallPlan& plan, const Loop& loop,
 
 }  // namespace
 
+std::optional<GpuDescription> gpu_to_explain(Device device, std::string_view arch) {
+  if (!arch.empty()) return typical_gpu(arch);
+  if (device.kind == DeviceKind::cpu) return std::nullopt;
+  return gpu::driver(device.kind).describe(device.index);
+}
+
 Report make_report(const CallPlan& plan, Device device, std::string_view arch,
                    const Tuning& tuning) {
-  std::optional<GpuDescription> description;
-  if (!arch.empty()) {
-    description = typical_gpu(arch);
-  } else if (device.kind != DeviceKind::cpu) {
-    description = gpu::driver(device.kind).describe(device.index);
-  }
-
+  const std::optional<GpuDescription> description = gpu_to_explain(device, arch);
   Report report;
   const auto& [loops, temporaries] = plan.schedule;
   report.bytes_moved = plan.bytes_moved();

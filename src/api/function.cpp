@@ -1,12 +1,12 @@
 #include "anystride/function.h"
 
-#include <deque>
 #include <mutex>
 #include <shared_mutex>
 #include <unordered_map>
 #include <utility>
 
 #include "api/call.h"
+#include "api/call_cache.h"
 #include "api/explain.h"
 #include "expr/backward.h"
 #include "layout/text.h"
@@ -14,14 +14,7 @@
 namespace anystride {
 namespace {
 
-// Over all functions. A plan takes a few kilobytes, and microseconds to make again. Kernels are
-// cached apart.
-constexpr std::size_t max_cached_calls = 8192;
 constexpr std::size_t max_cached_derivatives = 256;  // Of each function.
-
-struct KeyHash : std::hash<std::string_view> {
-  using is_transparent = void;
-};
 
 }  // namespace
 
@@ -32,27 +25,9 @@ struct Function::State {
   const Graph graph;
   const Options options;
   const Sensitivity sensitivity;
-  std::shared_mutex mutex;
-  std::unordered_map<std::string, Call, KeyHash, std::equal_to<>> calls;
+  CallCache<Call> calls;
+  std::shared_mutex mutex;  // Guards `derivatives`.
   std::unordered_map<std::string, std::shared_ptr<const Derivative>> derivatives;
-
-  /// Caches a call, and drops the oldest of any function's if there are too many.
-  static void remember(const std::shared_ptr<State>& state, std::string_view key,
-                       const Call& call) {
-    static std::mutex order_mutex;
-    // Never destroyed, since other threads may still be calling at exit.
-    static auto& order = *new std::deque<std::pair<std::weak_ptr<State>, std::string>>;
-    const std::scoped_lock order_lock(order_mutex);
-    if (order.size() == max_cached_calls) {
-      if (const std::shared_ptr<State> owner = order.front().first.lock()) {
-        const std::unique_lock lock(owner->mutex);
-        owner->calls.erase(order.front().second);
-      }
-      order.pop_front();
-    }
-    const std::unique_lock lock(state->mutex);
-    if (state->calls.emplace(key, call).second) order.emplace_back(state, key);
-  }
 };
 
 Function::Function(Graph graph, Options options)
@@ -67,10 +42,7 @@ std::optional<Call> Function::find(std::span<const Argument> arguments,
   thread_local Signature per_thread;
   Signature& signature = per_thread;
   signature.read(state_->sensitivity, arguments, outputs);
-  const std::shared_lock lock(state_->mutex);
-  const auto known = state_->calls.find(signature.key());
-  if (known == state_->calls.end()) return std::nullopt;
-  return known->second;
+  return state_->calls.find(signature.key());
 }
 
 Call Function::prepare(std::span<const Argument> arguments, std::span<const View> outputs) const {
@@ -80,7 +52,7 @@ Call Function::prepare(std::span<const Argument> arguments, std::span<const View
   Call call(std::make_shared<const Call::State>(
       plan_call(graph(), options(), signature, arguments, outputs), signature.device(),
       options().tuning));
-  State::remember(state_, signature.key(), call);
+  state_->calls.keep(signature.key(), call);
   return call;
 }
 

@@ -35,6 +35,9 @@ class Driver {
   virtual const GpuDescription& describe(int device) const = 0;
   virtual KernelHandle load(int device, std::string_view binary) const = 0;
 
+  /// Needed before a launch with more than 48 KiB of shared memory.
+  virtual void allow_shared_bytes(int device, KernelHandle kernel, std::uint32_t bytes) const = 0;
+
   /// Where the hardware allows, the kernel may start before the stream's previous one has ended,
   /// so it must call `wait_for_previous_kernel()` before it touches memory.
   virtual void launch(int device, const Launch& launch, Stream stream) const = 0;

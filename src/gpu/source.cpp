@@ -9,13 +9,6 @@
 namespace anystride::gpu {
 namespace {
 
-std::string_view type_name(DType dtype) {
-  static constexpr std::array<std::string_view, dtype_count> names = {
-      "bool",   "i8",         "i16",        "i32", "i64",  "u8",  "u16", "u32", "u64", "f8e4m3fn",
-      "f8e5m2", "f8e4m3fnuz", "f8e5m2fnuz", "f16", "bf16", "f32", "f64", "c64", "c128"};
-  return names.at(static_cast<int>(dtype));
-}
-
 std::string_view mode_name(Mode mode) {
   static constexpr std::array<std::string_view, 8> names = {
       "Mode::vector",   "Mode::shifted", "Mode::straddling", "Mode::broadcast",
@@ -70,34 +63,6 @@ std::string value_of(const GpuPlan& plan, const Instruction& instruction) {
   }
 }
 
-std::string expression_of(const GpuPlan& plan) {
-  std::string source =
-      "struct Compute {\n  static AX_INLINE void compute(const ScalarSlot* scalars";
-  for (std::size_t index = 0; index < plan.operands.size(); ++index) {
-    const Operand& operand = plan.operands[index];
-    source += text(", ", operand.is_store ? "" : "const ", "Pair<", type_name(operand.dtype),
-                   ">* operand", index);
-  }
-  source += ") {\n";
-  const Loop& loop = plan.loop;
-  for (std::size_t index = 0; index < loop.code.size(); ++index) {
-    source += text("    const Pair<", type_name(loop.code[index].dtype), "> v", index, " = ",
-                   value_of(plan, loop.code[index]), ";\n");
-  }
-  for (int slot = 0; slot < std::ssize(loop.results); ++slot) {
-    source += text("    ", element_of(plan, true, slot), " = v", loop.results[slot], ";\n");
-  }
-  return source + "  }\n};\n\n";
-}
-
-std::string constant(std::string_view name, std::int64_t value) {
-  return text("  static constexpr int ", name, " = ", value, ";\n");
-}
-
-std::string flag(std::string_view name, bool value) {
-  return text("  static constexpr bool ", name, " = ", truth(value), ";\n");
-}
-
 std::string config_of(const GpuPlan& plan) {
   std::string source =
       text("struct Config {\n  using Index = ", plan.wide_index ? "u64" : "u32",
@@ -145,6 +110,41 @@ std::string kernel_type(const GpuPlan& plan) {
 }
 
 }  // namespace
+
+std::string_view type_name(DType dtype) {
+  static constexpr std::array<std::string_view, dtype_count> names = {
+      "bool",   "i8",         "i16",        "i32", "i64",  "u8",  "u16", "u32", "u64", "f8e4m3fn",
+      "f8e5m2", "f8e4m3fnuz", "f8e5m2fnuz", "f16", "bf16", "f32", "f64", "c64", "c128"};
+  return names.at(static_cast<int>(dtype));
+}
+
+std::string expression_of(const GpuPlan& plan) {
+  std::string source =
+      "struct Compute {\n  static AX_INLINE void compute(const ScalarSlot* scalars";
+  for (std::size_t index = 0; index < plan.operands.size(); ++index) {
+    const Operand& operand = plan.operands[index];
+    source += text(", ", operand.is_store ? "" : "const ", "Pair<", type_name(operand.dtype),
+                   ">* operand", index);
+  }
+  source += ") {\n";
+  const Loop& loop = plan.loop;
+  for (std::size_t index = 0; index < loop.code.size(); ++index) {
+    source += text("    const Pair<", type_name(loop.code[index].dtype), "> v", index, " = ",
+                   value_of(plan, loop.code[index]), ";\n");
+  }
+  for (int slot = 0; slot < std::ssize(loop.results); ++slot) {
+    source += text("    ", element_of(plan, true, slot), " = v", loop.results[slot], ";\n");
+  }
+  return source + "  }\n};\n\n";
+}
+
+std::string constant(std::string_view name, std::int64_t value) {
+  return text("  static constexpr int ", name, " = ", value, ";\n");
+}
+
+std::string flag(std::string_view name, bool value) {
+  return text("  static constexpr bool ", name, " = ", truth(value), ";\n");
+}
 
 std::string source_of(const GpuPlan& plan, std::size_t parameter_bytes) {
   const bool has_ops = std::ranges::count(plan.loop.code, Step::op, &Instruction::step) > 0;

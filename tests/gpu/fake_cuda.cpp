@@ -91,6 +91,7 @@ int cuLibraryGetKernel(void** kernel, void* library, const char* name) {
 int cuKernelGetFunction(void** function, void* kernel) {
   return give(function, kernel, unsafe_call_status());
 }
+int cuKernelSetAttribute(int, int, void*, int) { return unsafe_call_status(); }
 int cuLaunchKernelEx(const LaunchConfig* config, void* kernel, void** parameters, void**) {
   if (state.context_stack.empty()) return invalid_context;
   const bool may_overlap = config->attribute_count == 1 && config->attributes->id == 6 &&

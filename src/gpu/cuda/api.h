@@ -15,6 +15,7 @@ using Context = void*;
 
 inline constexpr Status success = 0;
 inline constexpr int relaxed_capture_mode = 2;
+inline constexpr int max_dynamic_shared_bytes = 8;  // An attribute of a kernel.
 inline constexpr const char* driver_library = "libcuda.so.1";
 
 /// As the driver writes versions: 12.3 is 12030.
@@ -71,6 +72,8 @@ struct Api {
       load_library{library, "cuLibraryLoadData"};
   Import<Status(void** kernel, void* loaded, const char*)> kernel{library, "cuLibraryGetKernel"};
   Import<Status(void** function, void* kernel)> function{library, "cuKernelGetFunction"};
+  Import<Status(int attribute, int value, void* kernel, DeviceHandle)> set_kernel_attribute{
+      library, "cuKernelSetAttribute"};
   Import<Status(const LaunchConfig*, void* kernel, void** parameters, void** extra)> launch{
       library, "cuLaunchKernelEx"};
 

@@ -116,6 +116,15 @@ class CudaDriver final : public Driver {
     return kernel;
   }
 
+  void allow_shared_bytes(int device, KernelHandle kernel, std::uint32_t bytes) const override {
+    const OnGpu on_gpu(api_, gpu(device));
+    const RelaxedCapture relaxed(api_);
+    check(api_,
+          api_.set_kernel_attribute(max_dynamic_shared_bytes, static_cast<int>(bytes), kernel,
+                                    gpu(device).handle),
+          "raising a kernel's limit of shared memory");
+  }
+
   void launch(int device, const Launch& launch, Stream stream) const override {
     const Gpu& target = gpu(device);
     const OnGpu on_gpu(api_, target);
