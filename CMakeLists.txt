@@ -17,7 +17,7 @@ add_compile_options(-Wall -Wextra)
 include(GNUInstallDirs)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
-     src/api/*.cpp src/expr/*.cpp src/gpu/*.cpp src/layout/*.cpp src/plan/*.cpp)
+     src/api/*.cpp src/conv/*.cpp src/expr/*.cpp src/gpu/*.cpp src/layout/*.cpp src/plan/*.cpp)
 add_library(anystride STATIC ${sources})
 add_library(anystride::anystride ALIAS anystride)
 target_compile_features(anystride PUBLIC cxx_std_20)

@@ -39,6 +39,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
                   -funroll-loops --param=max-unroll-times=4 --param=max-unrolled-insns=80)
 endif()
 
+set_source_files_properties(src/cpu/simd/correlate.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+
 foreach(isa IN LISTS instruction_sets)
   add_library(anystride_${isa} OBJECT ${simd_sources})
   target_compile_features(anystride_${isa} PRIVATE cxx_std_20)

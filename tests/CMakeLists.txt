@@ -39,13 +39,15 @@ set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
 set(shim_compile ${CMAKE_CXX_COMPILER} -std=c++20 -shared -fPIC -fvisibility=hidden
     -ffp-contract=off ${sanitizers} -I'${PROJECT_SOURCE_DIR}/src' -I'${CMAKE_CURRENT_SOURCE_DIR}')
 list(JOIN shim_compile " " shim_compile)
-add_executable(shim_test shim/launcher.cpp shim/stream_test.cpp shim/tile_test.cpp)
+add_executable(shim_test shim/launcher.cpp shim/conv_test.cpp shim/stream_test.cpp
+               shim/tile_test.cpp)
 target_compile_definitions(shim_test PRIVATE "ANYSTRIDE_SHIM_COMPILE=\"${shim_compile}\"")
 target_compile_options(shim_test PRIVATE -O1)
 target_include_directories(shim_test PRIVATE . ../src)
 target_link_libraries(shim_test PRIVATE anystride GTest::gmock GTest::gtest_main ${CMAKE_DL_LIBS})
 target_link_options(shim_test PRIVATE ${sanitizers})
-add_test(NAME shim_stream COMMAND shim_test --gtest_filter=-TileKernel.*)
+add_test(NAME shim_stream COMMAND shim_test --gtest_filter=-TileKernel.*:ConvKernel.*)
+add_test(NAME shim_conv COMMAND shim_test --gtest_filter=ConvKernel.*)
 add_test(NAME shim_tile COMMAND shim_test --gtest_filter=TileKernel.*)
 
 add_subdirectory(fuzz)

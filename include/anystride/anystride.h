@@ -1,6 +1,7 @@
 #pragma once
 
 // IWYU pragma: begin_exports
+#include "anystride/conv.h"
 #include "anystride/derivative.h"
 #include "anystride/fuse.h"
 #include "anystride/system.h"

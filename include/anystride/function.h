@@ -33,7 +33,7 @@ struct ArrayInfo {
 /// What a call would run.
 struct Report {
   struct Kernel {
-    std::string family;  ///< "stream", "tile", "gather" or "cpu".
+    std::string family;  ///< "stream", "tile", "gather", "direct", "gemm" or "cpu".
     std::string source;  ///< Empty on the CPU, as is `binary`.
     std::string binary;
   };

@@ -81,6 +81,27 @@ enum class Pattern : std::uint8_t {
 
 inline constexpr int max_group = 4;
 
+/// A correlation takes one filter or this many at a time,
+inline constexpr int correlated_filters = 4;
+/// and may run fewer than this many positions past the last.
+inline constexpr int correlated_positions = 48;
+
+/// sums[filter][position] = bias[filter] + the sum over the taps of
+/// weights[bank][tap][filter] * (input + offsets[tap])[position], all in float32 or int32.
+struct Correlation {
+  Address sums;
+  std::int64_t plane_bytes;  ///< From one filter's sums to the next.
+  Address input;
+  const std::int64_t* offsets;
+  std::int64_t taps;
+  Address weights;
+  Address bias;
+  std::int64_t banks;
+  std::int64_t positions;
+};
+
+using Correlate = void (*)(const Correlation& work);
+
 struct Routines {
   const char* name;
   /// On operands of `dtype`, as `Step::op` describes.
@@ -97,6 +118,7 @@ struct Routines {
   void (*copy)(Address to, Address from, std::int64_t bytes);
   void (*stream)(Address to, Address from, std::int64_t bytes);
   void (*fence)();
+  Correlate (*correlate)(DType dtype, int filters);
 };
 
 }  // namespace anystride::cpu

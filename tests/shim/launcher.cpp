@@ -54,7 +54,10 @@ Entry build(const std::string& source) {
   return built[source] = reinterpret_cast<Entry>(dlsym(library, "run_thread"));
 }
 
-void launch(Entry entry, const GpuPlan& plan, const void* arguments) {
+}  // namespace
+
+void launch(const std::string& source, const Grid& plan, const void* arguments) {
+  const Entry entry = build(source);
   std::vector<ScalarBits> shared(plan.shared_bytes / sizeof(ScalarBits));
   std::barrier barrier(plan.threads);
   const auto run_blocks = [&](unsigned index) {
@@ -75,8 +78,6 @@ void launch(Entry entry, const GpuPlan& plan, const void* arguments) {
     }
   }
 }
-
-}  // namespace
 
 std::vector<GpuPlan> run(const Function& function, std::span<const Argument> arguments,
                          std::span<const View> outputs, const Tuning& tuning) {
@@ -104,8 +105,8 @@ std::vector<GpuPlan> run(const Function& function, std::span<const Argument> arg
     const gpu::Generated generated = gpu::generate(loop, call.misalignments, gpu, tuning);
     std::vector<std::byte> parameters(generated.parameters.size());
     generated.parameters.fill(parameters.data(), memory, scalars);
-    launch(build(generated.source), generated.plan, parameters.data());
-    plans.push_back(generated.plan);
+    const GpuPlan& plan = plans.emplace_back(generated.plan);
+    launch(generated.source, {plan.blocks, plan.threads, plan.shared_bytes}, parameters.data());
   }
   return plans;
 }

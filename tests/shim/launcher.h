@@ -1,12 +1,22 @@
 #pragma once
 
 #include <span>
+#include <string>
 #include <vector>
 
 #include "anystride/function.h"
 #include "plan/gpu_plan.h"
 
 namespace anystride::shim {
+
+struct Grid {
+  std::int64_t blocks;
+  int threads;
+  std::int64_t shared_bytes;
+};
+
+/// Builds a kernel's source for the host with ASan and UBSan, and runs it.
+void launch(const std::string& source, const Grid& plan, const void* arguments);
 
 /// Plans a call on CPU arrays as if for a tiny GPU, builds the kernels' source for the host with
 /// ASan and UBSan, and runs it. Gives the plans.

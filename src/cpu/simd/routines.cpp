@@ -28,6 +28,7 @@ extern constinit const Routines routines = {AX_NAME(ANYSTRIDE_ISA),
                                             find_move,
                                             copy,
                                             stream,
-                                            fence};
+                                            fence,
+                                            find_correlate};
 
 }  // namespace anystride::cpu::ANYSTRIDE_ISA

@@ -20,6 +20,7 @@ Map find_op(Op op, DType dtype);
 Map find_cast(DType from, DType to);
 Map find_lookup(int index_size, int entry_size);
 Chain find_chain();
+Correlate find_correlate(DType dtype, int filters);
 Move find_move(Pattern pattern, int element_size, int group);
 
 /// Marks a loop whose iterations are independent, though its arrays may coincide.

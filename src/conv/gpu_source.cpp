@@ -1,0 +1,116 @@
+#include "conv/gpu_source.h"
+
+#include <array>
+
+#include "conv/gpu_arguments.h"
+#include "gpu/driver.h"
+#include "gpu/source.h"
+#include "layout/text.h"
+
+namespace anystride::conv {
+namespace {
+
+using gpu::constant;
+using gpu::flag;
+
+/// `Compute::compute` takes the sums, the other loads in order, and the result.
+std::string expression_of(const Problem& problem) {
+  anystride::GpuPlan plan;
+  plan.loop = problem.epilogue.loop;
+  const auto add = [&](DType dtype, bool is_store, int slot) {
+    Operand& operand = plan.operands.emplace_back();
+    operand.dtype = dtype;
+    operand.is_store = is_store;
+    operand.slots = {slot};
+  };
+  add(problem.filter.sum_dtype(), false, -1);
+  for (int slot = 0; slot < std::ssize(plan.loop.loads); ++slot) {
+    if (problem.epilogue.loads[slot]) {
+      add(plan.loop.loads[slot].dtype, false, slot);
+    } else {
+      plan.operands.front().slots = {slot};
+    }
+  }
+  add(problem.epilogue.dtype(), true, 0);
+  return gpu::expression_of(plan);
+}
+
+std::string type_of(const Image& image, ChannelAccess access, bool per_pixel = true) {
+  return text("Image<", gpu::type_name(image.dtype), ", Stride, ", image.block, ", ",
+              access.adjacent ? "true" : "false", ", ", access.piece, ", ",
+              per_pixel ? "true" : "false", ">");
+}
+
+std::string filter_config(const Filter& filter, const Packing& packing) {
+  const ConvOptions& options = filter.options;
+  return constant("groups", options.groups) + constant("channels", filter.channels) +
+         constant("filters", filter.filters) +
+         constant("tiles", packing.bank_filters / kernels::tile_filters) +
+         constant("filter_rows", filter.rows) + constant("filter_columns", filter.columns) +
+         constant("row_stride", options.stride[0]) + constant("column_stride", options.stride[1]) +
+         constant("row_dilation", options.dilation[0]) +
+         constant("column_dilation", options.dilation[1]) +
+         flag("has_padding_value", options.padding_value != 0);
+}
+
+std::string walk_config(const GpuPlan& plan) {
+  const std::string common = constant("threads", plan.threads) + constant("rows", plan.rows) +
+                             flag("pairs_columns", plan.pairs_columns);
+  if (const auto* direct = std::get_if<DirectPlan>(&plan.walk)) {
+    return common + constant("warps_across", direct->warps_across) +
+           constant("warps_down", direct->warps_down) +
+           constant("unrolled_steps", direct->unrolled_steps) +
+           constant("together", direct->together) +
+           constant("phase_columns", direct->phase_columns) +
+           constant("plane_chunks", direct->plane_chunks);
+  }
+  constexpr std::array sites{"pixel", "window", "images"};
+  const auto& gemm = std::get<GemmPlan>(plan.walk);
+  return text(common, constant("warp_banks", gemm.warp_banks),
+              "  static constexpr Site site = Site::", sites.at(static_cast<int>(gemm.site)),
+              ";\n");
+}
+
+std::string config_of(const Problem& problem, const GpuPlan& plan) {
+  constexpr std::array finishes{"store", "maxpool", "resize_add"};
+  const Image& output = problem.outputs.front();
+  const Image& pooled = problem.outputs.back();
+  return text("using Stride = ", plan.wide_strides ? "i64" : "i32",
+              ";\n\nstruct Config {\n  using Expression = Compute;\n  using Input = ",
+              type_of(problem.input, plan.input),
+              ";\n  using Output = ", type_of(output, plan.outputs.front()),
+              ";\n  using Pooled = ", type_of(pooled, plan.outputs.back()),
+              ";\n  static constexpr Finish finish = Finish::",
+              finishes.at(static_cast<int>(problem.variant)), ";\n",
+              constant("output_channels", problem.written_channels(output)),
+              constant("pooled_channels", problem.written_channels(pooled)),
+              filter_config(problem.filter, plan.packing), walk_config(plan), "};\n\n");
+}
+
+std::string kernel_type(const Problem& problem, const GpuPlan& plan) {
+  std::string type =
+      std::holds_alternative<DirectPlan>(plan.walk) ? "Direct<Config" : "Gemm<Config";
+  for (std::size_t slot = 0; slot < plan.loads.size(); ++slot) {
+    const std::optional<Image>& load = problem.epilogue.loads[slot];
+    if (!load) continue;
+    const Dims& strides = load->layout.strides;
+    const bool per_pixel = (strides[batch_axis] | strides[row_axis] | strides[column_axis]) != 0;
+    type += text(",\n    Load<", slot, ", ", type_of(*load, plan.loads[slot], per_pixel), ", ",
+                 problem.is_target(*load) ? "true" : "false", ">");
+  }
+  return type + ">";
+}
+
+}  // namespace
+
+std::string source_of(const Problem& problem, const GpuPlan& plan) {
+  return text("#include \"kernels/conv/", family_of(plan),
+              ".h\"\n\nnamespace anystride::kernels {\n\n", expression_of(problem),
+              config_of(problem, plan), "using Kernel = ", kernel_type(problem, plan),
+              ";\nstatic_assert(sizeof(Kernel::Arguments) == ", sizeof(GpuArguments),
+              ");\n\nAX_KERNEL_RESIDENT(Config::threads, ", plan.resident_blocks, ") void ",
+              gpu::entry_name,
+              "(const Kernel::Arguments arguments) {\n  Kernel::run(arguments);\n}\n\n}\n");
+}
+
+}  // namespace anystride::conv

@@ -1,0 +1,99 @@
+#include "conv/packing.h"
+
+#include <vector>
+
+#include "anystride/fuse.h"
+#include "cpu/routines.h"
+#include "kernels/conv/arguments.h"
+#include "layout/layout.h"
+
+namespace anystride::conv {
+namespace {
+
+using kernels::chunk_bytes;
+
+// Weights are small. Plain kernels compile sooner, and more layers share them.
+constexpr Options plain_kernels{.tuning = {.unroll = false, .lanes = 1}};
+
+std::int64_t choose_bank_filters(std::int64_t filters, bool for_gpu) {
+  if (!for_gpu) return filters < 3 ? 1 : cpu::correlated_filters;
+  if (filters <= 8) return 8;
+  return filters <= 16 || (filters > 32 && filters <= 48) ? 16 : 32;
+}
+
+/// [K, ...] as [group, bank, filter, ...].
+Expr in_banks(const Expr& x, int rank, const Filter& filter, const Packing& packing) {
+  std::vector<std::int64_t> pads(2 * rank);
+  pads.back() = packing.banks * packing.bank_filters - filter.filters;
+  const Expr padded = pad(unflatten(x, 0, {filter.options.groups, filter.filters}), pads);
+  return unflatten(padded, 1, {packing.banks, packing.bank_filters});
+}
+
+/// From [group, bank, filter, channel, row, column].
+Expr as_fragments(const Expr& weights, const Filter& filter, const Packing& packing) {
+  const std::int64_t per_word = 4 / size_of(filter.dtype);
+  const std::int64_t spare = packing.pixel_chunks * 4 * per_word - filter.channels;
+  const std::int64_t pair = packing.pixel_chunks % 2 == 0 ? 2 : 1;
+  const std::int64_t tiles = packing.bank_filters / kernels::tile_filters;
+  const std::int64_t loads = ceil_div(tiles * pair, 4);
+  // [group, bank, lane's filters, load, tile, 2, pair of chunks, chunk, word, element, row, column]
+  const Expr split = unflatten(unflatten(pad(weights, {0, 0, 0, 0, 0, spare}), 3,
+                                         {packing.pixel_chunks / pair, pair, 4, per_word}),
+                               2, {4, loads, tiles / loads, 2});
+  return filter.dtype == DType::float32 ? permute(split, {0, 1, 10, 11, 6, 7, 3, 4, 5, 2, 8, 9})
+                                        : permute(split, {0, 1, 10, 11, 6, 3, 2, 5, 8, 4, 7, 9});
+}
+
+template <class Arrange>
+void copy_arranged(const View& source, const Arrange& arrange, std::byte* target, DType dtype,
+                   Stream stream) {
+  const Function function = fuse(
+      [&](const Expr& x) { return contiguous(cast(clone(arrange(x)), dtype)); }, plain_kernels);
+  const Argument argument = source;
+  const ArrayInfo result =
+      Inspector(plain_kernels)
+          .describe(function.graph(), {&argument, 1}, function.graph().results[0]);
+  function({source}, {View(target, dtype, result.shape, source.device)}, stream);
+}
+
+}  // namespace
+
+Packing::Packing(const Filter& filter, bool for_gpu)
+    : for_gpu(for_gpu),
+      bank_filters(choose_bank_filters(filter.filters, for_gpu)),
+      banks(ceil_div(filter.filters, bank_filters)),
+      pixel_chunks(ceil_div(filter.channels * size_of(filter.dtype), chunk_bytes)) {
+  const std::int64_t filters = filter.options.groups * banks * bank_filters;
+  const std::int64_t tap_bytes = for_gpu ? pixel_chunks * chunk_bytes : 4 * filter.channels;
+  bias = element_count({filters, filter.rows, filter.columns, tap_bytes});
+  late_bias = bias + 4 * filters;
+  bytes = late_bias + (filter.adds_bias_late ? 4 * filter.all_filters() : 0);
+}
+
+void pack(const Filter& filter, const Packing& packing, const View& weight,
+          const std::optional<View>& bias, std::byte* packed, Stream stream) {
+  const auto arrange_weights = [&](Expr x) {
+    if (weight.shape.size() == 5) {
+      x = slice(flatten(permute(x, {0, 1, 4, 2, 3}), 1, 2), 1, 0, filter.channels);
+    }
+    x = in_banks(x, 4, filter, packing);
+    return packing.for_gpu ? as_fragments(x, filter, packing) : permute(x, {0, 1, 3, 4, 5, 2});
+  };
+  copy_arranged(weight, arrange_weights, packed,
+                packing.for_gpu ? filter.dtype : filter.sum_dtype(), stream);
+
+  std::byte* const start = packed + packing.bias;
+  if (bias && !filter.adds_bias_late) {
+    const auto arrange_bias = [&](const Expr& x) { return in_banks(x, 1, filter, packing); };
+    copy_arranged(*bias, arrange_bias, start, filter.sum_dtype(), stream);
+    return;
+  }
+  const Dims count{(packing.late_bias - packing.bias) / 4};
+  copy(0, View(start, filter.sum_dtype(), count, filter.device), stream);
+  if (bias) {
+    copy(*bias, View(packed + packing.late_bias, DType::float32, bias->shape, filter.device),
+         stream);
+  }
+}
+
+}  // namespace anystride::conv

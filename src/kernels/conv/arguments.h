@@ -1,0 +1,64 @@
+#pragma once
+
+#include "kernels/types.h"
+
+// Shared by the host and the convolution kernels.
+
+namespace anystride::kernels {
+
+inline constexpr int chunk_bytes =
+    16;  ///< Channels are padded to whole chunks, and summed by them.
+inline constexpr int warp_lanes = 32;
+inline constexpr int warp_pixels = 16;  ///< Of one matrix instruction,
+inline constexpr int tile_filters = 8;  ///< as are these.
+
+inline constexpr int gemm_pixels = 128;  ///< A block.
+inline constexpr int gemm_chunks = 8;    ///< A stage.
+inline constexpr int gemm_stages = 3;
+
+inline constexpr int max_epilogue_arrays = 12;
+inline constexpr int max_epilogue_scalars = 24;
+
+/// What happens to the epilogue's values.
+enum class Finish : unsigned char { store, maxpool, resize_add };
+
+/// Which output pixels share the index arithmetic of one site of an implicit GEMM.
+enum class Site : unsigned char {
+  pixel,   ///< None.
+  window,  ///< A 2x2 window, which so ends up in one thread.
+  images,  ///< One position in four consecutive images.
+};
+
+/// An array of [N, C, H, W], perhaps with C in blocks. Strides are in bytes.
+struct ImageArgument {
+  char* base;
+  i64 image;
+  i64 block;
+  i64 channel;
+  i64 row;
+  i64 column;
+};
+
+template <class Scalar, class Divisor>
+struct ConvArguments {
+  Scalar scalars[max_epilogue_scalars];
+  ImageArgument input;
+  ImageArgument output;
+  ImageArgument pooled;
+  ImageArgument loads[max_epilogue_arrays];
+  const char* weights;
+  const char* bias;
+  int images;
+  int input_rows;
+  int input_columns;
+  int output_rows;
+  int output_columns;
+  int top;
+  int left;
+  u32 padding;          ///< The padding value, in every byte.
+  int pairs_are_words;  ///< Whether each even column of the output starts an aligned pair.
+  Divisor columns;      ///< Tiles or sites across an image,
+  Divisor rows;         ///< and down it.
+};
+
+}  // namespace anystride::kernels
