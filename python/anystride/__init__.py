@@ -7,6 +7,7 @@ PyTorch's name (`add`, `gelu`, `where`), and `fuse` makes one kernel of a whole 
 from typing import TYPE_CHECKING
 
 from . import _conversions, _core, _pointwise
+from ._conv import Conv2d
 from ._errors import FusionError
 from ._fused import Fused, Op, Tuning, fuse
 from ._report import Kernel, Report
@@ -28,5 +29,5 @@ if TYPE_CHECKING:
     def __getattr__(name: str) -> Op: ...
 
 
-__all__ = ["Fused", "FusionError", "Kernel", "Op", "Report", "Tuning", "fuse"]
+__all__ = ["Conv2d", "Fused", "FusionError", "Kernel", "Op", "Report", "Tuning", "fuse"]
 __all__ += [name for name, value in globals().items() if isinstance(value, Op)]

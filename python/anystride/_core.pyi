@@ -60,6 +60,26 @@ class Tape:
     differentiable: list[bool]
     def backward(self, given: list[Any], /) -> list[Any]: ...
 
+ConvKernel = enum.Enum("ConvKernel", "automatic direct gemm gemm_split_batch")
+ConvVariant = enum.Enum("ConvVariant", "plain maxpool resize_add")
+
+class ConvOptions: ...
+
+class ConvLayer:
+    def __init__(self, weight: Any, bias: Any, options: ConvOptions, /) -> None: ...
+    def run(
+        self, variant: ConvVariant, epilogue: Dispatcher | None, arguments: Any, outputs: Any, /
+    ) -> Any: ...
+    def explain(
+        self,
+        variant: ConvVariant,
+        epilogue: Dispatcher | None,
+        arguments: Any,
+        outputs: Any,
+        arch: str,
+        /,
+    ) -> Report: ...
+
 class Proxy: ...
 
 def add_beside_slot(cls: type, name: str, method: Callable[..., Any], /) -> None: ...

@@ -16,6 +16,9 @@ void bind_tape(nanobind::module_& module);
 /// The table of functions that the PyTorch bridge calls.
 void bind_engine(nanobind::module_& module);
 
+/// The compiled half of `Conv2d`.
+void bind_conv(nanobind::module_& module);
+
 /// Devices, the compiler and the cache.
 void bind_system(nanobind::module_& module);
 

@@ -248,6 +248,17 @@ PyType_Slot slot(int id, Target* target) {
 
 }  // namespace
 
+std::shared_ptr<const Recording> trace_call(nb::handle fused, std::span<const nb::object> arguments,
+                                            Frame& frame) {
+  static const nb::handle type = immortal(from_package("_core", "Dispatcher"));
+  if (!nb::isinstance(fused, type)) throw nb::type_error("expected a fused function");
+  const Dispatcher& dispatcher = Dispatcher::of(fused.ptr());
+  frame.slots.push_back(nb::borrow(dispatcher.function));
+  for (const nb::object& argument : arguments) frame.slots.push_back(argument);
+  frame.may_trust_halves = false;
+  return dispatcher.cache->resolve(frame, {arguments.size(), {}});
+}
+
 void bind_dispatcher(nb::module_& module) {
   static std::array<PyMemberDef, 3> members{{
       {"__vectorcalloffset__", T_PYSSIZET, offsetof(Dispatcher, vectorcall), READONLY, nullptr},

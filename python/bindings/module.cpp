@@ -116,5 +116,6 @@ NB_MODULE(_core, module) {
   bind_dispatcher(module);
   bind_tape(module);
   bind_engine(module);
+  bind_conv(module);
   bind_system(module);
 }

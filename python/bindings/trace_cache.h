@@ -42,4 +42,8 @@ class TraceCache {
   int inspections_ = 0;
 };
 
+/// The recording of `fused` that holds for `arguments`, for which `frame` is then ready.
+std::shared_ptr<const Recording> trace_call(nb::handle fused, std::span<const nb::object> arguments,
+                                            Frame& frame);
+
 }  // namespace anystride::python

@@ -1,0 +1,1 @@
+"""Convolutions, against a float64 reference."""
