@@ -1,4 +1,4 @@
-"""The command line: `anystride info | bench | cache`."""
+"""The command line: `anystride info | bench | conv | cache`."""
 
 import argparse
 import sys
@@ -9,6 +9,7 @@ from rich.filesize import decimal
 
 from . import _core
 from .bench import command as bench
+from .bench import conv_command as conv
 
 _PIPED_WIDTH = 160
 
@@ -85,6 +86,7 @@ def _parser() -> argparse.ArgumentParser:
 
     add_command("info", _info, "show the devices, the compiler and the cache")
     bench.add_arguments(add_command("bench", _bench, "check and time anystride beside its peers"))
+    conv.add_arguments(add_command("conv", conv.run, "check and time one convolution"))
     cache = add_command("cache", _cache, "show or clear the disk cache of compiled kernels")
     cache.add_argument("action", nargs="?", choices=["show", "clear"], default="show")
     return parser

@@ -88,7 +88,8 @@ struct Operands {
   std::vector<Placement> placements;
   std::vector<std::optional<Image>> replaced;  ///< What each stand-in stands for.
 
-  void add(const Argument& argument, const std::optional<Image>& image = {}, bool by_value = false) {
+  void add(const Argument& argument, const std::optional<Image>& image = {},
+           bool by_value = false) {
     placements.push_back({.root = static_cast<int>(arguments.size()), .by_value = by_value});
     arguments.push_back(argument);
     replaced.push_back(image);

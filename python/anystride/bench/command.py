@@ -12,6 +12,7 @@ from rich.progress import track
 
 from anystride import _core
 
+from . import conv_command
 from .calls import call_cases, calls
 from .cases import Case, elementwise_cases
 from .compiles import first_calls, kernels_for_random_shapes
@@ -25,6 +26,7 @@ SUITES = {
     "elementwise": "time over the floor, beside the peers (the default)",
     "permutations": "the same, for random permutations",
     "ablation": "the same, with each of our techniques off in turn",
+    "convolutions": "time of fused convolutions, beside the peers",
     "calls": "wall time of small calls",
     "first-call": "time to compile, cold and from the disk cache",
     "shapes": "kernels compiled for 200 random shapes",
@@ -52,7 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     suites = "; ".join(f"{name}: {purpose}" for name, purpose in SUITES.items())
     add("suites", nargs="*", type=_suite, metavar="SUITE", help=suites)
     add("--quick", action="store_true", help="under a minute: eager is the only peer")
-    add("--group", nargs="+", default=[], help="dense, cast, mixed, strided, permute or fused")
+    add("--group", nargs="+", default=[], help="such as dense, permute or few-channel")
     add("--case", nargs="+", default=[], metavar="TEXT", help="only cases with this in their name")
     add("--skip", nargs="+", default=[], metavar="TEXT", help="no cases with this in their name")
     add("--peers", nargs="*", choices=["eager", "compile", "dynamic"], help="all, by default")
@@ -60,6 +62,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--scale", type=_share, help="share of the full number of elements, such as 0.01")
     add("--device", choices=["cpu", "cuda"], help="the best one, by default")
     add("--library", choices=["torch", "numpy"], help="PyTorch where it is installed, by default")
+    conv_command.add_format_arguments(parser)
     add("--json", type=Path, metavar="FILE", help="write every figure here too")
 
 
@@ -114,6 +117,17 @@ def _peers(machine: Machine, options: argparse.Namespace) -> list[Contestant]:
     return [peer(name, machine) for name in names]
 
 
+def _convolutions(machine: Machine, options: argparse.Namespace) -> Results:
+    layers = conv_command.suite_layers(machine, options, _scale("convolutions", machine, options))
+    from .convolutions import convolutions  # Imports PyTorch.
+
+    peers = options.peers
+    if peers is None:
+        peers = ["eager"] if options.quick else ["eager", "compile"]
+    fused = ["cudnn"] if machine.device == "cuda" else []
+    return convolutions(machine, _selected(layers, options), [*peers, *fused])
+
+
 def _run_torch_suite(suite: str, machine: Machine, options: argparse.Namespace) -> Results:
     if "compile" not in machine.xp.PEERS:
         raise ValueError(f"the suite '{suite}' needs PyTorch")
@@ -130,6 +144,8 @@ def _run_torch_suite(suite: str, machine: Machine, options: argparse.Namespace) 
 def _run_suite(suite: str, machine: Machine, options: argparse.Namespace) -> Results:
     if suite in ("models", "training"):
         return _run_torch_suite(suite, machine, options)
+    if suite == "convolutions":
+        return _convolutions(machine, options)
     if suite == "first-call":
         return first_calls(machine, partial(_workload, suite, options))
     cases = _cases(suite, machine, options)
