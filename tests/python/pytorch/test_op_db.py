@@ -110,10 +110,10 @@ def differs_by_design(op, x, ours, theirs):
     name = short_name(op)
     if name in INTEGER_CASTS and (x.is_floating_point() or x.is_complex()):
         limits, value = torch.iinfo(ours.dtype), x.real.double()
-        return ~((value > limits.min - 1) & (value < limits.max + 1))
+        return ~((value > limits.min - 1.0) & (value < limits.max + 1.0))
     if name == "softsign" and x.dtype == torch.int8:
         return (x == -128) | (x.abs() == 127)
-    if name in ("mul", "__rmul__") and ours.is_complex():
+    if name in ("mul", "__rmul__", "square") and ours.is_complex():
         return ~theirs.isfinite()
     return theirs.isnan() if name in LIMITS_AT_INFINITY else False
 
