@@ -123,7 +123,7 @@ def test_fake_tensors_are_refused():
     "options", ["--variant maxpool --layout nchw8", "--variant resize-add --dtype i8 --groups 2"]
 )
 def test_the_command_verifies_and_times(capsys, options):
-    assert main(f"conv 2 6 17 30 4 --repeat 1 {options}".split()) == 0
+    assert main(f"conv 2 6 171 300 4 --repeat 1 {options}".split()) == 0
     printed = capsys.readouterr().out
     assert "verified against float64" in printed
     assert "TFLOP/s" in printed
