@@ -84,7 +84,8 @@ struct Stage {
     AX_ROLLED
     for (u32 run = thread; run < run_count; run += threads) {
       const auto values = geometry.across.at(run);
-      if (!is_store && run >= (is_async ? 0 : steps * geometry.runs_per_pass)) {
+      if (!is_store && mode != Mode::vector &&
+          run >= (is_async ? 0 : steps * geometry.runs_per_pass)) {
         // Registers and L1 hold only the first loads, but L2 can take the whole tile at once.
         AX_ROLLED
         for (u32 index = 0; index < geometry.run_length; index += line_bytes / sizeof(T)) {

@@ -194,6 +194,8 @@ int choose_steps(const Loop& loop, std::span<const Operand> operands, int lanes,
                  const Tuning& tuning) {
   if (!tuning.unroll) return 1;
   if (tuning.steps > 0) return tuning.steps;
+  // Such a vector takes four times the registers.
+  if (std::ranges::count(operands, Mode::straddling, &Operand::mode) > 0) return 1;
   int bytes = 0;
   for (const Operand& operand : operands) {
     // What stays in L1 adds no traffic to memory.

@@ -20,6 +20,14 @@ bool is_aligned(const Operand& operand, int lanes, std::int64_t head) {
                                         [&](std::int64_t stride) { return stride % bytes == 0; });
 }
 
+/// Whether `straddling` beats single loads, which keep up from L1, and on 32-bit elements. On
+/// 16-bit ones they win until few warps meet the end of a row.
+bool is_worth_joining(const Operand& operand, int lanes) {
+  if (operand.is_store || !operand.is_large() || operand.step() != operand.size()) return false;
+  const bool is_reused = std::ranges::count(operand.layout.strides, 0) > 0;
+  return lanes >= 16 || (lanes >= 8 && !is_reused && operand.layout.shape.back() >= 256 * lanes);
+}
+
 GpuPlan finish(const Loop& loop, std::vector<Operand> operands, int lanes, StreamPlan walk,
                const Tuning& tuning) {
   GpuPlan plan;
@@ -60,9 +68,7 @@ GpuPlan plan_vectors(const Loop& loop, std::vector<Operand> operands, int lanes,
       operand.mode = operand.mode_in_run(lanes, is_aligned(operand, lanes, walk.head));
     } else if (walk.long_rows && operand.step() == 0) {
       operand.mode = Mode::two_rows;
-    } else if (walk.long_rows && lanes >= 8 && !operand.is_store && operand.is_large() &&
-               operand.step() == operand.size()) {
-      // With fewer lanes, or from L1, single loads keep up.
+    } else if (walk.long_rows && is_worth_joining(operand, lanes)) {
       operand.mode = Mode::straddling;
     }
   }

@@ -131,6 +131,9 @@ std::optional<GpuPlan> plan_tile(const Loop& loop, std::span<const int> misalign
     loads_directly = loads_directly || (!operand.is_store && operand.is_large());
   }
   if (loads_directly) plan.steps = choose_steps(loop, plan.operands, plan.lanes, tuning);
+  if (loads_directly && plan.operands.front().mode == Mode::staged && tuning.unroll) {
+    plan.steps = std::max(plan.steps, 2);  // These loads start late, after the barrier.
+  }
   plan.wide_index = needs_wide_index(plan.operands);
 
   // Bank conflicts take longer to count, so only the most promising tiles get that far.

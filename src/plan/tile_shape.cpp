@@ -195,10 +195,12 @@ std::optional<TilePlan> tile_of(const Dims& extents, const GpuPlan& plan,
   return tile;
 }
 
-/// Whether the rows are ragged, and the elements that follow them lie in runs of their own.
-bool can_have_halo(const TilePlan& tile) {
+/// Whether the rows end within sectors, and the elements that follow them lie in runs of their own.
+bool can_have_halo(const TilePlan& tile, const GpuPlan& plan) {
   const auto follows_rows = [&](int index) { return tile.axes[index].axis == tile.row_axis; };
-  return tile.ragged && tile.skips_overlap && tile.row_axis >= 0 && !tile.stages.empty() &&
+  return plan.lanes > 1 &&
+         !runs_are_aligned(tile, first_store(plan.operands), tile.row(), sector_bytes) &&
+         tile.skips_overlap && tile.row_axis >= 0 && !tile.stages.empty() &&
          std::ranges::none_of(tile.stages, [&](const StagePlan& stage) {
            return std::ranges::any_of(stage.run, follows_rows);
          });
@@ -287,7 +289,8 @@ std::vector<TilePlan> candidate_tiles(const GpuPlan& plan, int row_axes) {
       std::optional<TilePlan> tile = tile_of(extents, plan, staged, row_axes);
       if (!tile) continue;
       tiles.push_back(*tile);
-      if (!can_have_halo(*tile)) continue;
+      if (!can_have_halo(*tile, plan)) continue;
+      tile->ragged = true;
       tile->halo = std::max(sector_bytes / first_store(plan.operands).size(), plan.lanes);
       for (StagePlan& stage : tile->stages) add_halo(stage, *tile);
       tiles.push_back(std::move(*tile));

@@ -66,6 +66,12 @@ TEST(StreamKernel, KeepsVectorsOverShortAndOddRows) {
   }
 }
 
+TEST(StreamKernel, JoinsVectorsAcrossCroppedRows) {
+  EXPECT_THAT(expect_same_as_cpu(identity(), {strided(DType::int16, {12, 2051}, {2060, 1}, 3)},
+                                 {dense(DType::int16, {12, 2051})}),
+              HasSubstr("joined across rows"));
+}
+
 TEST(StreamKernel, TakesPixelsApartAndPutsThemTogetherInRegisters) {
   for (const std::int64_t channels : {2, 3, 4}) {
     const Spec planes = dense(DType::uint8, {2, channels, 16'000});

@@ -60,7 +60,7 @@ EXPRESSIONS = [
     "[x.rot90(k, (2, 0)) for k in range(-1, 3)] + [x.fliplr(), x.flipud(), reversed(y)]",
     "(x.new_tensor(2), x.new_tensor([1] * 6) * y, torch.fill(x, 2), y[0].movedim(0, 0))",
     "(torch.full((6,), 0.1, out=y.double()) == 0.1, torch.ones(6, out=y.int()))",
-    "((x.half() * 100).round(decimals=3), x.nbytes, x.is_meta, x.is_signed(), x.get_device())",
+    "((x.half() * 10).round(decimals=3), x.nbytes, x.is_meta, x.is_signed(), x.get_device())",
     "(x.float() is x, x.contiguous() is x, x.half() is x, (z := x.mT * 2).contiguous() is z)",
     "(z := x + 1, z.mT, z[1, 1:], z.view(-1), z.float(), z.view(torch.uint8), z.mT.contiguous())",
 ]
