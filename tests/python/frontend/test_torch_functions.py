@@ -60,7 +60,7 @@ EXPRESSIONS = [
     "[x.rot90(k, (2, 0)) for k in range(-1, 3)] + [x.fliplr(), x.flipud(), reversed(y)]",
     "(x.new_tensor(2), x.new_tensor([1] * 6) * y, torch.fill(x, 2), y[0].movedim(0, 0))",
     "(torch.full((6,), 0.1, out=y.double()) == 0.1, torch.ones(6, out=y.int()))",
-    "((x.half() * 10).round(decimals=3), x.nbytes, x.is_meta, x.is_signed(), x.get_device())",
+    "(x.nbytes, x.is_meta, x.is_signed(), x.get_device(), x + 1)",
     "(x.float() is x, x.contiguous() is x, x.half() is x, (z := x.mT * 2).contiguous() is z)",
     "(z := x + 1, z.mT, z[1, 1:], z.view(-1), z.float(), z.view(torch.uint8), z.mT.contiguous())",
 ]
@@ -70,6 +70,13 @@ EXPRESSIONS = [
 def test_expression_matches_eager(expression, device):
     function = eval(f"lambda x, y: {expression}", {"torch": torch, "F": F, "math": math})
     check(function, lambda: (torch.randn(2, 4, 6, device=device), torch.randn(6, device=device)))
+
+
+def test_rounding_to_decimals_does_not_overflow_half_precision(device):
+    # PyTorch's own GPU kernel scales in half precision, and gives inf here.
+    x = torch.tensor([123.25, -0.1236, 7.0], dtype=torch.float16)
+    rounded = ax.fuse(lambda x: x.round(decimals=3))(x.to(device))
+    assert torch.equal(rounded.cpu(), x.double().round(decimals=3).half())
 
 
 @torch.no_grad()
