@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.24)
 project(anystride VERSION 0.1.0 LANGUAGES CXX)
 
-option(ANYSTRIDE_PYTHON "Build the Python module" ${SKBUILD})
+option(ANYSTRIDE_PYTHON "Build the Python module" OFF)
 option(ANYSTRIDE_TESTS "Build the C++ tests" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)

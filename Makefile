@@ -1,6 +1,7 @@
 # make run       install, then run the quick benchmark on the best device
 # make test      the C++ and Python tests
-# make test-all  those with no sampling, the slow ones, and the sdist in a clean environment
+# make test-all  those with no sampling, the slow ones, and test-install
+# make test-install  installs the sdist in a clean environment, and runs the quick benchmark
 # make lint      clang-format, clang-tidy, ruff and mypy
 #
 # Each sets up what it needs in .venv/ and build/.
@@ -34,7 +35,7 @@ require = @if command -v apt-get >/dev/null && ! dpkg -s $(1) >/dev/null 2>&1; t
             root=$$([ "$$(id -u)" = 0 ] || echo sudo); \
             $$root apt-get update && $$root apt-get install -y --no-install-recommends $(1); fi
 
-.PHONY: run test test-all lint module configure-tests clean
+.PHONY: run test test-all test-install lint module configure-tests clean
 .NOTPARALLEL:
 
 run: $(VENV)/has-$(RUN_EXTRA) module
@@ -46,7 +47,10 @@ test: configure-tests module
 	PATH=$(NVIDIA_BIN):$$PATH $(BIN)/pytest $(PYTEST_FLAGS)
 
 test-all: PYTEST_FLAGS = --all
-test-all: test
+test-all: export ANYSTRIDE_TEST_ALL = 1
+test-all: test test-install
+
+test-install: $(VENV)/has-test
 	rm -rf $(BUILD)/sdist
 	$(BIN)/python -m build --sdist --outdir $(BUILD)/sdist
 	$(BIN)/python -m venv $(BUILD)/sdist/venv
