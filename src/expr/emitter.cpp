@@ -178,6 +178,7 @@ int Emitter::written(const Write& write, std::span<const int> values) {
   }
 
   std::vector<int> operands;
+  operands.reserve(values.size());
   for (int operand = 0; operand < std::ssize(values); ++operand) {
     operands.push_back(
         cast(to_common(write, operand, values[operand]), compute_dtype(write.common)));

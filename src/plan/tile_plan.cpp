@@ -1,7 +1,6 @@
 #include "plan/tile_plan.h"
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <limits>
 

@@ -97,12 +97,13 @@ StagePlan stage_for(TilePlan& tile, const Operand& operand) {
   StagePlan stage;
   const int lanes = vector_bytes / operand.size();
   const bool aligned = runs_are_aligned(tile, operand, whole, vector_bytes);
+  // Misaligned elements of 4 bytes and more are copied singly, which takes no registers.
   const bool is_wide = !whole.empty() && tile.volume_of(whole) >= lanes &&
                        operand.layout.strides[tile.axes[whole[0]].axis] == operand.size() &&
                        (aligned || (!operand.is_store && operand.size() < 4));
   stage.lanes = is_wide ? lanes : 1;
-  const bool on_lines = is_wide && runs_are_aligned(tile, operand, whole, 128) &&
-                        tile.axes[whole[0]].extent * operand.size() % 128 == 0;
+  const bool on_lines = is_wide && runs_are_aligned(tile, operand, whole, kernels::line_bytes) &&
+                        tile.axes[whole[0]].extent * operand.size() % kernels::line_bytes == 0;
   const std::int64_t most = stage.lanes > 1 ? lanes * (on_lines ? 8 : 64) : 256;
   stage.run = cut_run(tile, operand, most, stage.lanes);
   stage.mode =
@@ -137,7 +138,7 @@ void add_halo(StagePlan& stage, const TilePlan& tile) {
     const std::int64_t last = needs_all ? extent - 1 : wanted / step;
     stage.halo_runs += last * runs_per_step;
     stage.halo_reach += last * step;
-    // Earlier coordinates on this axis come with all of the inner axes' runs.
+
     wanted %= step;
   }
   stage.halo_runs += runs_per_step;

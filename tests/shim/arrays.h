@@ -42,9 +42,11 @@ class Allocation {
     const std::int64_t lead = spec.layout.offset;
     bytes_.resize(lead + span.size());
     std::mt19937 engine(seed);
-    // With bit 6 clear in each byte no float is NaN, whose payload a back end may change.
-    const unsigned mask = category(spec.dtype) >= Category::floating ? 0xbf : 0xff;
-    std::ranges::generate(bytes_, [&] { return static_cast<unsigned char>(engine() & mask); });
+    // With bit 6 clear and bit 0 set in each byte no float is NaN, whose bits may vary.
+    const bool is_float = category(spec.dtype) >= Category::floating;
+    std::ranges::generate(bytes_, [&] {
+      return static_cast<unsigned char>(is_float ? (engine() & 0xbf) | 1 : engine());
+    });
     view_.data = bytes_.data() + lead + (lead - span.begin);
     view_.dtype = spec.dtype;
     view_.shape = spec.layout.shape;

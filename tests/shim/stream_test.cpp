@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <ranges>
+
 #include "shim/arrays.h"
 
 namespace anystride::shim {
@@ -103,11 +105,12 @@ TEST(StreamKernel, GivesTheSameBitsWithEachTechniqueOff) {
   }
 }
 
-/// Rows may have gaps, steps or no extent of their own, and any axis may run backwards.
+/// The axes may lie in any order, with gaps, steps or no extent of their own, or run backwards.
 Spec random_spec(Random& random, DType dtype, const Dims& shape, bool is_output) {
   Dims strides = shape;
   std::int64_t stride = random.pick({1, 1, 1, 1, 1, 2, 5});
-  for (int axis = shape.size() - 1; axis >= 0; --axis) {
+  const Dims order = random.one_in(3) ? random.order(shape.size()) : all_axes(shape.size());
+  for (const std::int64_t axis : std::views::reverse(order)) {
     strides[axis] = random.one_in(10) ? -stride : stride;
     if (!is_output && random.one_in(6)) {
       strides[axis] = 0;
