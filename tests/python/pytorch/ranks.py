@@ -1,6 +1,7 @@
 """What each of two ranks checks. test_distributed.py starts them."""
 
 import copy
+import os
 
 import torch
 import torch.distributed as dist
@@ -73,4 +74,7 @@ if __name__ == "__main__":
     torch.manual_seed(0)
     check_ddp()
     check_dtensors(init_device_mesh("cpu", (2,)))
-    dist.destroy_process_group()
+    dist.barrier()
+    # DTensor's caches keep Gloo's threads alive, and one that frees a tensor while the interpreter
+    # shuts down aborts the process.
+    os._exit(0)
