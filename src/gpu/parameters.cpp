@@ -70,10 +70,6 @@ void write_walk(Writer& out, const TilePlan& tile, std::span<const int> axes, st
   }
 }
 
-std::int64_t stride_along(const Operand& operand, const TileAxis& axis) {
-  return operand.layout.strides[axis.axis] * axis.scale;
-}
-
 void write_stage(Writer& out, const GpuPlan& plan, const TilePlan& tile, const StagePlan& stage,
                  const Operand& operand) {
   const std::int64_t length = tile.volume_of(stage.run);

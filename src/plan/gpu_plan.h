@@ -27,6 +27,10 @@ struct TileAxis {
   std::int64_t scale = 1;  ///< Indices of the loop's axis a step.
 };
 
+inline std::int64_t stride_along(const Operand& operand, const TileAxis& axis) {
+  return operand.layout.strides[axis.axis] * axis.scale;
+}
+
 /// See kernels/stage.h.
 struct StagePlan {
   Mode mode{};

@@ -22,7 +22,7 @@ std::int64_t lay_out(StagePlan& stage, const TilePlan& tile, const Operand& oper
   std::int64_t filled = 1;
   const auto place = [&](int index) {
     const TileAxis& axis = tile.axes[index];
-    const std::int64_t stride = anchor.layout.strides[axis.axis] * axis.scale / anchor.size();
+    const std::int64_t stride = stride_along(anchor, axis) / anchor.size();
     if (index >= tile.row_rank) filled += floor_mod(stride - filled, lanes);
     stage.places[index] = filled * operand.size();
     filled *= axis.extent;

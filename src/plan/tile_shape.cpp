@@ -244,7 +244,7 @@ std::vector<int> adjacent_axes(const TilePlan& tile, const Operand& operand) {
   std::int64_t next = fastest.empty() ? 0 : operand.layout.strides[fastest[0]];
   while (true) {
     const auto found = std::ranges::find(tile.axes, next, [&](const TileAxis& axis) {
-      return axis.extent > 1 ? operand.layout.strides[axis.axis] * axis.scale : 0;
+      return axis.extent > 1 ? stride_along(operand, axis) : 0;
     });
     if (found == tile.axes.end() || next == 0) return run;
     run.push_back(static_cast<int>(found - tile.axes.begin()));
@@ -258,8 +258,7 @@ bool runs_are_aligned(const TilePlan& tile, const Operand& operand, std::span<co
   std::int64_t bits = offset | (tile.volume_of(run) * operand.size());
   for (int index = 0; index < std::ssize(tile.axes); ++index) {
     const TileAxis& axis = tile.axes[index];
-    if (axis.extent > 1 && std::ranges::count(run, index) == 0)
-      bits |= strides[axis.axis] * axis.scale;
+    if (axis.extent > 1 && std::ranges::count(run, index) == 0) bits |= stride_along(operand, axis);
   }
   for (int axis = 0; axis < shape.size(); ++axis) {
     if (tile.extents[axis] == shape[axis]) continue;
