@@ -37,8 +37,9 @@ struct CompilerInfo {
   std::filesystem::path library;
 };
 
-/// Loads the run-time compiler. Throws std::runtime_error, with how to get one, if there is none.
-CompilerInfo compiler_info();
+/// Loads the run-time compiler of the vendor of `arch`. Throws std::runtime_error, with how to get
+/// one, if there is none.
+CompilerInfo compiler_info(std::string_view arch = "sm_90");
 
 /// Looks for the run-time compiler in `folder` before the system's folders. Has no effect once a
 /// compiler is loaded.

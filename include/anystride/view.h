@@ -11,7 +11,7 @@
 
 namespace anystride {
 
-enum class DeviceKind : std::uint8_t { cpu, cuda };
+enum class DeviceKind : std::uint8_t { cpu, cuda, hip };
 
 struct Device {
   DeviceKind kind = DeviceKind::cpu;
@@ -19,14 +19,15 @@ struct Device {
 
   static constexpr Device cpu() { return {}; }
   static constexpr Device cuda(int index = 0) { return {DeviceKind::cuda, index}; }
+  static constexpr Device hip(int index = 0) { return {DeviceKind::hip, index}; }
 
   friend bool operator==(Device, Device) = default;
 };
 
-/// "cpu", "cuda:1"
+/// "cpu", "cuda:1", "hip:0"
 std::string to_string(Device device);
 
-/// A cudaStream_t. Null is the default stream, and the CPU ignores it.
+/// A cudaStream_t or a hipStream_t. Null is the default stream, and the CPU ignores it.
 using Stream = void*;
 
 /// An array that someone else owns. `data` points at the element whose indices are all zero.

@@ -48,7 +48,8 @@ void Arrays::read(nb::handle array, View& view) const {
   view.dtype = nb::cast<DType>(fields[1]);
   view.shape = to_dims(fields[2]);
   view.byte_strides = to_dims(fields[3]);
-  view.device = Device::cuda(nb::cast<int>(fields[4]));
+  view.device = {nb::cast<bool>(fields[5]) ? DeviceKind::hip : DeviceKind::cuda,
+                 nb::cast<int>(fields[4])};
   view.writable = true;
 }
 

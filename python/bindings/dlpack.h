@@ -8,7 +8,14 @@ namespace anystride::python::dlpack {
 
 inline constexpr std::uint32_t major_version = 1;
 
-enum class DeviceType : std::int32_t { none = 0, cpu = 1, cuda = 2, cuda_host = 3 };
+enum class DeviceType : std::int32_t {
+  none = 0,
+  cpu = 1,
+  cuda = 2,
+  cuda_host = 3,
+  rocm = 10,
+  rocm_host = 11,
+};
 
 enum class TypeCode : std::uint8_t {
   signed_integer = 0,

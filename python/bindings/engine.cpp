@@ -59,15 +59,20 @@ const Function& function_for(const engine::Request& request) {
       .first->second;
 }
 
-Argument to_argument(const engine::Operand& operand, int device) {
+Argument to_argument(const engine::Operand& operand, Device device) {
   if (operand.is_number) return Scalar(operand.number);
   View view;
   view.data = operand.data;
   view.dtype = static_cast<DType>(operand.dtype);
   view.shape = Dims(std::span(operand.shape, operand.rank));
   view.byte_strides = Dims(std::span(operand.byte_strides, operand.rank));
-  view.device = device == engine::on_cpu ? Device::cpu() : Device::cuda(device);
+  view.device = device;
   return view;
+}
+
+Device device_of(const engine::Request& request) {
+  if (request.device == engine::on_cpu) return Device::cpu();
+  return request.is_rocm ? Device::hip(request.device) : Device::cuda(request.device);
 }
 
 engine::Status run(const engine::Request* request) noexcept {
@@ -75,7 +80,7 @@ engine::Status run(const engine::Request* request) noexcept {
     thread_local std::vector<Argument> arguments;
     arguments.clear();
     for (const engine::Operand& operand : std::span(request->operands, request->operand_count)) {
-      arguments.push_back(to_argument(operand, request->device));
+      arguments.push_back(to_argument(operand, device_of(*request)));
     }
     const Function& function = function_for(*request);
     function(arguments, {}, request->stream);

@@ -12,13 +12,15 @@ namespace {
 namespace nb = nanobind;
 namespace fs = std::filesystem;
 
-/// Where NVIDIA's wheels, which PyTorch depends on, and conda put the run-time compiler.
+/// Where the vendors' wheels, PyTorch's own for ROCm, and conda put the libraries that we load.
 void add_environment_folders() {
   const nb::module_ sys = nb::module_::import_("sys");
   for (const nb::handle entry : sys.attr("path")) {
     if (fs::path packages; nb::try_cast(entry, packages) && packages.is_absolute()) {
-      add_library_folder(packages / "nvidia/cu13/lib");
-      add_library_folder(packages / "nvidia/cuda_nvrtc/lib");
+      for (const char* folder :
+           {"nvidia/cu13/lib", "nvidia/cuda_nvrtc/lib", "torch/lib", "_rocm_sdk_core/lib"}) {
+        add_library_folder(packages / folder);
+      }
     }
   }
   add_library_folder(nb::cast<fs::path>(sys.attr("prefix")) / "lib");
@@ -56,8 +58,8 @@ void bind_system(nb::module_& module) {
   module.def("version", &version);
   module.def("cpu_info", &cpu_info);
   module.def("gpu_info", &gpu_info, "The GPUs. Raises RuntimeError, with the reason, if none.");
-  module.def("compiler_info", &compiler_info,
-             "Loads the run-time compiler, or raises RuntimeError.");
+  module.def("compiler_info", &compiler_info, nb::arg("arch") = "sm_90",
+             "Loads an architecture's run-time compiler, or raises RuntimeError.");
   module.def("add_library_folder", &add_library_folder, nb::arg("folder"));
   module.def("cache_info", &cache_info);
   module.def("clear_cache", &clear_cache);

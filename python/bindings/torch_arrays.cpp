@@ -45,7 +45,9 @@ std::optional<DType> dtype_of(const dlpack::Tensor& tensor) {
 std::optional<Device> device_of(const dlpack::Tensor& tensor) {
   using enum dlpack::DeviceType;
   if (tensor.device_type == cuda) return Device::cuda(tensor.device_id);
-  if (tensor.device_type == cpu || tensor.device_type == cuda_host) return Device::cpu();
+  if (tensor.device_type == rocm) return Device::hip(tensor.device_id);
+  const bool is_pinned = tensor.device_type == cuda_host || tensor.device_type == rocm_host;
+  if (tensor.device_type == cpu || is_pinned) return Device::cpu();
   return std::nullopt;
 }
 
@@ -114,10 +116,10 @@ class TorchArrays final : public Arrays {
 
   Stream current_stream(Device device) const override {
     Stream stream = nullptr;
-    if (device.kind == DeviceKind::cuda &&
-        table_.current_stream(dlpack::DeviceType::cuda, device.index, &stream) != 0) {
-      throw nb::python_error();
-    }
+    if (device.kind == DeviceKind::cpu) return stream;
+    using enum dlpack::DeviceType;
+    const dlpack::DeviceType type = device.kind == DeviceKind::hip ? rocm : cuda;
+    if (table_.current_stream(type, device.index, &stream) != 0) throw nb::python_error();
     return stream;
   }
 

@@ -262,13 +262,13 @@ Device Trace::device_of(nb::handle array) {
   return std::get<View>(frame_.arguments()[position]).device;
 }
 
-bool Trace::can_run_on(Device device) {
+std::optional<Device> Trace::device() {
   if (!device_so_far()) {
     const auto first = std::ranges::find_if(
         frame_.slots, [](const nb::object& held) { return kind_of(held) == Kind::torch; });
     if (first != frame_.slots.end()) describe(nb::object(*first), Detail::type);
   }
-  return device_so_far() == device;
+  return device_so_far();
 }
 
 int Trace::compute(nb::handle function, std::span<PyObject* const> inputs) {

@@ -73,8 +73,8 @@ class Trace : public std::enable_shared_from_this<Trace> {
   /// Where an array is. One that the function computed is where the launch will run.
   Device device_of(nb::handle array);
 
-  /// Whether the launch can run on `device`, so that a new array there can be part of it.
-  bool can_run_on(Device device);
+  /// Where the launch will run, if any array says. A new array there can be part of it.
+  std::optional<Device> device();
 
   /// Applies a pure function to numbers and constants, now and on each replay. Returns its slot.
   int compute(nb::handle function, std::span<PyObject* const> inputs);

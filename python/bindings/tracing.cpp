@@ -86,14 +86,14 @@ nb::object peek(nb::handle object) {
   return nb::borrow(value);
 }
 
-/// Python names a device by its index, or -1 for the CPU.
-int device_of(nb::handle array) {
-  const Device device = Trace::current().device_of(array);
-  return device.kind == DeviceKind::cpu ? -1 : device.index;
-}
+/// Python names a device by its index, or -1 for the CPU. An array library serves one vendor.
+int index_of(Device device) { return device.kind == DeviceKind::cpu ? -1 : device.index; }
+
+int device_of(nb::handle array) { return index_of(Trace::current().device_of(array)); }
 
 bool can_run_on(int index) {
-  return Trace::current().can_run_on(index < 0 ? Device::cpu() : Device::cuda(index));
+  const std::optional<Device> device = Trace::current().device();
+  return device && index_of(*device) == index;
 }
 
 nb::object adapter_for(const nb::args& operands) {

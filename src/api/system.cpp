@@ -28,8 +28,8 @@ std::vector<GpuInfo> gpu_info() {
   return gpus;
 }
 
-CompilerInfo compiler_info() {
-  const gpu::Compiler& compiler = gpu::compiler(DeviceKind::cuda);
+CompilerInfo compiler_info(std::string_view arch) {
+  const gpu::Compiler& compiler = gpu::compiler(gpu::vendor_of(arch));
   return {.name = compiler.name(), .library = compiler.library()};
 }
 

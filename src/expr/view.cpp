@@ -18,7 +18,8 @@ std::string shortest_digits(double value) {
 }  // namespace
 
 std::string to_string(Device device) {
-  return device.kind == DeviceKind::cpu ? "cpu" : text("cuda:", device.index);
+  if (device.kind == DeviceKind::cpu) return "cpu";
+  return text(device.kind == DeviceKind::cuda ? "cuda:" : "hip:", device.index);
 }
 
 View::View(void* data, DType dtype, const Dims& shape, Device device)

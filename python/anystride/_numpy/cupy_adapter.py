@@ -16,6 +16,7 @@ from .ufuncs import apply_ufunc
 __all__ = ["autocast", "dtype_code", "dtype_object", "largest", "order_of"]
 
 _UFUNC_PREFIX = re.compile(r"^cupyx?_(scipy_)?(special_)?")
+_IS_ROCM = bool(cupy.cuda.runtime.is_hip)
 _cached_dtype_code = functools.cache(dtype_code)
 
 
@@ -46,7 +47,8 @@ def read(array: Any) -> tuple[Any, ...]:
             "meaning"
         )
     memory = array.data
-    return memory.ptr, _cached_dtype_code(array.dtype), array.shape, array.strides, memory.device_id
+    dtype = _cached_dtype_code(array.dtype)
+    return memory.ptr, dtype, array.shape, array.strides, memory.device_id, _IS_ROCM
 
 
 def allocate(dtype: Any, shape: Any, byte_strides: Any, device: int) -> tuple[Any, int]:

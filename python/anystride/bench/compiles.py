@@ -82,7 +82,8 @@ def first_calls(machine: Machine, workload: Workload) -> Results:
             row.errors |= again.errors
             row.failed |= again.failed
     what = "First call" if machine.device == "cuda" else "Planning and compiling, with no launch,"
-    title = f"{what} for {_arch(machine)}, in ms, once {_core.compiler_info().name} is loaded"
+    arch = _arch(machine)
+    title = f"{what} for {arch}, in ms, once {_core.compiler_info(arch).name} is loaded"
     return Results(title, rows, notes=["kernels"], average=statistics.median)
 
 

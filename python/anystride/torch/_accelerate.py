@@ -49,8 +49,8 @@ def _check_hooks(device: str, index: int) -> dict[str, str | None]:
 def _unhooked(device: str) -> dict[str, str]:
     """Builds the bridge and checks its hooks. Gives the ops that must be left, and why."""
     try:
-        if device == "cuda" and not (torch.version.cuda and torch.cuda.is_available()):
-            raise RuntimeError("PyTorch sees no NVIDIA GPU")
+        if device == "cuda" and not torch.cuda.is_available():
+            raise RuntimeError("PyTorch sees no GPU")
         _bridge.library()
     except (RuntimeError, OSError) as error:
         warnings.warn(f"anystride: accelerate() changes nothing, because {error}", stacklevel=4)

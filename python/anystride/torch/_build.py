@@ -24,6 +24,8 @@ def _flags() -> list[str]:
     flags += [f"-D_GLIBCXX_USE_CXX11_ABI={torch.compiled_with_cxx11_abi():d}"]
     flags += ["-isystem", str(_TORCH / "include"), f"-L{_TORCH / 'lib'}"]
     flags += [f"-Wl,-rpath,{_TORCH / 'lib'}", "-lc10", "-ltorch_cpu"]
+    if torch.version.hip:
+        return [*flags, "-DANYSTRIDE_CUDA", "-DANYSTRIDE_ROCM", "-ltorch_hip"]
     return flags + (["-DANYSTRIDE_CUDA", "-ltorch_cuda"] if torch.version.cuda else [])
 
 

@@ -28,6 +28,7 @@ struct Request {
   const Operand* operands;  ///< The output, then the inputs.
   int operand_count;
   int device;  ///< A GPU's index, or `on_cpu`.
+  bool is_rocm;
   void* stream;
 };
 

@@ -21,6 +21,13 @@ extern "C" std::int32_t aoti_torch_get_current_cuda_stream(std::int32_t device, 
 
 namespace anystride::bridge {
 
+/// PyTorch's ROCm builds call their GPUs CUDA, in dispatch keys, stubs and symbols alike.
+#ifdef ANYSTRIDE_ROCM
+inline constexpr bool is_rocm = true;
+#else
+inline constexpr bool is_rocm = false;
+#endif
+
 /// What became of a call. `_bridge.py` has the same list.
 enum class Outcome : std::uint8_t { taken, small, as_fast, not_identical, failed };
 inline constexpr int outcome_count = static_cast<int>(Outcome::failed) + 1;
@@ -119,6 +126,7 @@ class Launch {
                                   .operands = operands_.data(),
                                   .operand_count = static_cast<int>(operands_.size()),
                                   .device = device_.is_cpu() ? engine::on_cpu : device_.index(),
+                                  .is_rocm = is_rocm,
                                   .stream = current_stream()};
     const engine::Status status = engine_table->run(&request);
     if (status == engine::Status::done) return Outcome::taken;
