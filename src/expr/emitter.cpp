@@ -1,6 +1,7 @@
 #include "expr/emitter.h"
 
 #include <algorithm>
+#include <bit>
 #include <complex>
 
 namespace anystride {
@@ -14,10 +15,9 @@ Fit fit_for(Typing typing, int operand, Library library) {
   return typing == Typing::power && operand == 1 ? Fit::refuse_negative : Fit::refuse;
 }
 
-}  // namespace
-
-Exponent classify_exponent(const Scalar& scalar) {
-  const auto value = std::visit(
+/// Zero for a complex number.
+double as_real(const Scalar& scalar) {
+  return std::visit(
       []<class T>(T number) {
         if constexpr (std::is_arithmetic_v<T>) {
           return static_cast<double>(number);
@@ -26,16 +26,30 @@ Exponent classify_exponent(const Scalar& scalar) {
         }
       },
       scalar.value());
+}
+
+}  // namespace
+
+Exponent classify_exponent(const Scalar& scalar) {
+  const double value = as_real(scalar);
   if (value == 2) return Exponent::square;
   if (value == 3) return Exponent::cube;
   if (value == 0.5) return Exponent::root;
   return value == -1 ? Exponent::inverse : Exponent::other;
 }
 
+int ScalarTable::index_of(const ScalarSource& source) {
+  const std::pair key(source.argument.value_or(-1),
+                      std::bit_cast<std::uint64_t>(as_real(source.constant)));
+  for (auto [entry, end] = indices_.equal_range(key); entry != end; ++entry) {
+    if (sources_[entry->second] == source) return entry->second;
+  }
+  sources_.push_back(source);
+  return indices_.emplace(key, static_cast<int>(sources_.size()) - 1)->second;
+}
+
 int Emitter::scalar(const ScalarSource& source) {
-  const auto index = std::ranges::find(scalars_, source) - scalars_.begin();
-  if (index == std::ssize(scalars_)) scalars_.push_back(source);
-  return loop_.scalar(static_cast<int>(index), source.dtypes.back());
+  return loop_.scalar(scalars_.index_of(source), source.dtypes.back());
 }
 
 int Emitter::initial(const Buffer& buffer, DType dtype, const Layout& layout) {

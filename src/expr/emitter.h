@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "anystride/options.h"
@@ -10,13 +12,27 @@
 
 namespace anystride {
 
+/// A call's scalars, each once.
+class ScalarTable {
+ public:
+  /// Adds `source` if it is new.
+  int index_of(const ScalarSource& source);
+
+  const ScalarSource& operator[](int index) const { return sources_[index]; }
+  std::vector<ScalarSource> sources() && { return std::move(sources_); }
+
+ private:
+  std::vector<ScalarSource> sources_;
+  std::multimap<std::pair<int, std::uint64_t>, int> indices_;  // By argument and constant.
+};
+
 /// Turns writes into instructions, by the rules of docs/numerics.md.
 ///
 /// A value that stands for a narrow float may be a float32 instruction that is not yet rounded.
 class Emitter {
  public:
   /// Adds the scalars that it needs to `scalars`.
-  Emitter(const Heap& heap, const Options& options, std::vector<ScalarSource>& scalars)
+  Emitter(const Heap& heap, const Options& options, ScalarTable& scalars)
       : heap_(heap), options_(options), scalars_(scalars) {}
 
   /// An element of `buffer` as it was before any write.
@@ -43,7 +59,7 @@ class Emitter {
 
   const Heap& heap_;
   const Options& options_;
-  std::vector<ScalarSource>& scalars_;
+  ScalarTable& scalars_;
   LoopBuilder loop_;
 };
 

@@ -3,10 +3,10 @@
 #include <cstddef>
 #include <map>
 #include <optional>
-#include <ranges>
 #include <utility>
 
 #include "expr/emitter.h"
+#include "expr/write_index.h"
 #include "layout/locate.h"
 #include "layout/overlap.h"
 #include "layout/text.h"
@@ -49,18 +49,17 @@ Location locate_in(const Array& array, const Layout& access, const Array& region
 /// One try at computing part of a write. It stops at the first read that is not affine there.
 class Attempt {
  public:
-  Attempt(const Heap& heap, const Options& options, std::vector<ScalarSource>& scalars)
-      : heap_(heap), emitter_(heap, options, scalars) {}
+  Attempt(const Heap& heap, const WriteIndex& index, const Options& options, ScalarTable& scalars)
+      : heap_(heap), index_(index), emitter_(heap, options, scalars) {}
 
   /// The loop that stores `box`, a part of write `number`'s target. Without one, `obstacle()` says
   /// how to divide the box, or is `Inside` if a later write replaces it all.
   std::optional<Loop> run(int number, const Layout& box) {
     const Array& target = heap_.writes[number].target;
     const Buffer& buffer = heap_.buffers[target.buffer];
-    for (const int later : buffer.writes) {
-      if (later <= number) continue;
-      obstacle_ = locate_in(target, box, heap_.writes[later].target);
-      if (!std::holds_alternative<Outside>(obstacle_)) return std::nullopt;
+    if (auto [last, location] = last_write(target, box, max_writes); last > number) {
+      obstacle_ = std::move(location);
+      return std::nullopt;
     }
     std::optional<int> value;
     while (!value) {
@@ -88,14 +87,21 @@ class Attempt {
     Inside inside;
   };
 
+  /// The number of the last write before `end` that shares a byte with `access`, or else -1.
+  std::pair<int, Location> last_write(const Array& array, const Layout& access, int end) const {
+    while (const std::optional<int> number = index_.last_near(array, access, end)) {
+      Location location = locate_in(array, access, heap_.writes[*number].target);
+      if (!std::holds_alternative<Outside>(location)) return {*number, std::move(location)};
+      end = *number;
+    }
+    return {-1, Outside{}};
+  }
+
   /// `array`'s buffer at the offsets of `access`, as it was before write number `visible`.
   std::optional<int> read(const Array& array, const Layout& access, int visible) {
     const Buffer& buffer = heap_.buffers[array.buffer];
-    for (const int number : std::views::reverse(buffer.writes)) {
-      if (number >= visible) continue;
+    if (auto [number, location] = last_write(array, access, visible); number >= 0) {
       const Array& target = heap_.writes[number].target;
-      Location location = locate_in(array, access, target);
-      if (std::holds_alternative<Outside>(location)) continue;
       if (!std::holds_alternative<Inside>(location)) {
         obstacle_ = std::move(location);
         return std::nullopt;
@@ -133,6 +139,7 @@ class Attempt {
   }
 
   const Heap& heap_;
+  const WriteIndex& index_;
   Emitter emitter_;
   std::map<std::vector<std::int64_t>, int> values_;
   Location obstacle_;
@@ -140,43 +147,56 @@ class Attempt {
   int depth_ = 0;
 };
 
-void lower_write(const Heap& heap, const Options& options, int number, Pieces& pieces,
-                 std::int64_t& ops) {
-  int carry_cuts = 0;
-  std::vector<Layout> boxes{heap.writes[number].target.layout};
-  while (!boxes.empty()) {
-    const Layout box = boxes.back();
-    boxes.pop_back();
-    Attempt attempt(heap, options, pieces.scalars);
-    std::optional<Loop> loop = attempt.run(number, box);
-    ops += attempt.ops();
-    if (ops > max_ops_of_all_attempts) refuse_size();
-    if (loop) {
-      pieces.loops.push_back(std::move(*loop));
-      if (pieces.loops.size() > max_pieces) {
-        refuse("fuse: the views cut the results into more than ", max_pieces, " pieces");
+class Lowering {
+ public:
+  Lowering(const Heap& heap, const Options& options)
+      : heap_(heap), options_(options), index_(heap) {}
+
+  Pieces run() && {
+    for (int number = 0; number < std::ssize(heap_.writes); ++number) {
+      if (heap_.buffers[heap_.writes[number].target.buffer].kind == Buffer::Kind::memory) {
+        lower_write(number);
       }
-    } else if (const auto* factor = std::get_if<Factor>(&attempt.obstacle())) {
-      boxes.push_back(unmerged(box, factor->axis, factor->inner));
-    } else if (const auto* cut = std::get_if<Cut>(&attempt.obstacle())) {
-      if (cut->at_carry && ++carry_cuts > max_carry_cuts) refuse_view();
-      boxes.push_back(sliced(box, cut->axis, cut->at, box.shape[cut->axis] - cut->at));
-      boxes.push_back(sliced(box, cut->axis, 0, cut->at));
+    }
+    return {std::move(loops_), std::move(scalars_).sources()};
+  }
+
+ private:
+  void lower_write(int number) {
+    int carry_cuts = 0;
+    std::vector<Layout> boxes{heap_.writes[number].target.layout};
+    while (!boxes.empty()) {
+      const Layout box = boxes.back();
+      boxes.pop_back();
+      Attempt attempt(heap_, index_, options_, scalars_);
+      std::optional<Loop> loop = attempt.run(number, box);
+      ops_ += attempt.ops();
+      if (ops_ > max_ops_of_all_attempts) refuse_size();
+      if (loop) {
+        loops_.push_back(std::move(*loop));
+        if (loops_.size() > max_pieces) {
+          refuse("fuse: the views cut the results into more than ", max_pieces, " pieces");
+        }
+      } else if (const auto* factor = std::get_if<Factor>(&attempt.obstacle())) {
+        boxes.push_back(unmerged(box, factor->axis, factor->inner));
+      } else if (const auto* cut = std::get_if<Cut>(&attempt.obstacle())) {
+        if (cut->at_carry && ++carry_cuts > max_carry_cuts) refuse_view();
+        boxes.push_back(sliced(box, cut->axis, cut->at, box.shape[cut->axis] - cut->at));
+        boxes.push_back(sliced(box, cut->axis, 0, cut->at));
+      }
     }
   }
-}
+
+  const Heap& heap_;
+  const Options& options_;
+  WriteIndex index_;
+  ScalarTable scalars_;
+  std::vector<Loop> loops_;
+  std::int64_t ops_ = 0;
+};
 
 }  // namespace
 
-Pieces lower(const Heap& heap, const Options& options) {
-  Pieces pieces;
-  std::int64_t ops = 0;
-  for (int number = 0; number < std::ssize(heap.writes); ++number) {
-    if (heap.buffers[heap.writes[number].target.buffer].kind == Buffer::Kind::memory) {
-      lower_write(heap, options, number, pieces, ops);
-    }
-  }
-  return pieces;
-}
+Pieces lower(const Heap& heap, const Options& options) { return Lowering(heap, options).run(); }
 
 }  // namespace anystride
