@@ -51,3 +51,4 @@ add_test(NAME shim_conv COMMAND shim_test --gtest_filter=ConvKernel.*)
 add_test(NAME shim_tile COMMAND shim_test --gtest_filter=TileKernel.*)
 
 add_subdirectory(fuzz)
+add_subdirectory(faults)
