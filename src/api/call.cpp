@@ -3,6 +3,7 @@
 #include <memory>
 #include <utility>
 
+#include "api/per_thread.h"
 #include "api/scalars.h"
 #include "gpu/driver.h"
 #include "layout/text.h"
@@ -59,8 +60,7 @@ void Call::run(std::span<const Argument> arguments, std::span<void* const> resul
     refuse("run: planned for ", plan.argument_count, " arguments and ", plan.results.size(),
            " results, but given ", arguments.size(), " and ", results.size());
   }
-  thread_local Bindings per_thread;
-  auto& [scalars, memory] = per_thread.bind(plan.scalars, arguments);
+  auto& [scalars, memory] = per_thread<Bindings>().bind(plan.scalars, arguments);
   for (void* result : results) memory.push_back(static_cast<std::byte*>(result));
   std::vector<std::shared_ptr<void>> temporaries;
   for (const std::int64_t bytes : plan.schedule.temporaries) {

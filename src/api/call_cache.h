@@ -1,5 +1,8 @@
 #pragma once
 
+#include <bit>
+#include <cstdint>
+#include <cstring>
 #include <deque>
 #include <memory>
 #include <mutex>
@@ -45,8 +48,18 @@ class CallCache {
   // cached apart.
   static constexpr std::size_t capacity = 8192;
 
-  struct KeyHash : std::hash<std::string_view> {
+  /// A key is whole words. std::hash, which takes any length, spent 130 instructions on nine.
+  struct KeyHash {
     using is_transparent = void;
+
+    std::size_t operator()(std::string_view key) const {
+      std::uint64_t state = 0;
+      for (std::uint64_t word = 0; key.size() >= sizeof word; key.remove_prefix(sizeof word)) {
+        std::memcpy(&word, key.data(), sizeof word);
+        state = std::rotl(state, 23) + word * 0x9e3779b97f4a7c15;
+      }
+      return state;
+    }
   };
 
   struct Table {

@@ -8,6 +8,7 @@
 #include "api/call.h"
 #include "api/call_cache.h"
 #include "api/explain.h"
+#include "api/per_thread.h"
 #include "expr/backward.h"
 #include "layout/text.h"
 
@@ -15,6 +16,8 @@ namespace anystride {
 namespace {
 
 constexpr std::size_t max_cached_derivatives = 256;  // Of each function.
+
+struct Addresses : std::vector<void*> {};
 
 }  // namespace
 
@@ -39,8 +42,7 @@ const Options& Function::options() const { return state_->options; }
 
 std::optional<Call> Function::find(std::span<const Argument> arguments,
                                    std::span<const View> outputs) const {
-  thread_local Signature per_thread;
-  Signature& signature = per_thread;
+  auto& signature = per_thread<Signature>();
   signature.read(state_->sensitivity, arguments, outputs);
   return state_->calls.find(signature.key());
 }
@@ -59,7 +61,7 @@ Call Function::prepare(std::span<const Argument> arguments, std::span<const View
 void Function::operator()(std::span<const Argument> arguments, std::span<const View> outputs,
                           Stream stream) const {
   const Call call = prepare(arguments, outputs);
-  thread_local std::vector<void*> addresses;
+  auto& addresses = per_thread<Addresses>();
   addresses.clear();
   for (const View& output : outputs) addresses.push_back(output.data);
   if (outputs.empty()) {

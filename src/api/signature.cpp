@@ -34,22 +34,39 @@ Sensitivity::Sensitivity(const Graph& graph) {
 
 void Signature::read(const Sensitivity& sensitivity, std::span<const Argument> arguments,
                      std::span<const View> outputs) {
-  views_.clear();
-  for (const Argument& argument : arguments) views_.push_back(std::get_if<View>(&argument));
-  for (const View& output : outputs) views_.push_back(&output);
-  placements_.clear();
-  for (int index = 0; index < std::ssize(views_); ++index) placements_.push_back({index});
-  choose_device(arguments.size());
+  const std::size_t count = arguments.size() + outputs.size();
+  views_.resize(count);
+  placements_.resize(count);
+  device_ = Device::cpu();
+  for (std::size_t index = 0; index < count; ++index) {
+    const View* const view = index < arguments.size() ? std::get_if<View>(&arguments[index])
+                                                      : &outputs[index - arguments.size()];
+    views_[index] = view;
+    placements_[index] = {static_cast<int>(index)};
+    if (view != nullptr && view->device.kind != DeviceKind::cpu &&
+        device_.kind == DeviceKind::cpu) {
+      device_ = view->device;
+    }
+  }
+  if (device_.kind != DeviceKind::cpu) check_devices(arguments.size());
   const bool writes = sensitivity.writes_arguments || !outputs.empty();
   if (writes) group_overlapping();
+  write_key(sensitivity, arguments, writes);
+}
 
-  words_.assign({std::ssize(arguments), device_.index, packed(device_.kind)});
+void Signature::write_key(const Sensitivity& sensitivity, std::span<const Argument> arguments,
+                          bool writes) {
+  const std::size_t most_words = 2 + views_.size() * (3 + 2 * max_rank);
+  if (words_.size() < most_words) words_.resize(most_words);
+  std::int64_t* next = words_.data();
+  *next++ = std::ssize(arguments);
+  *next++ = std::int64_t{device_.index} * 256 + packed(device_.kind);
   for (std::size_t index = 0; index < views_.size(); ++index) {
     if (views_[index] == nullptr) {
       const auto& scalar = std::get<Scalar>(arguments[index]);
       const bool is_exponent = std::ranges::count(sensitivity.exponents, index) > 0;
-      words_.push_back(
-          -1 - packed(scalar.dtype(), is_exponent ? classify_exponent(scalar) : Exponent::other));
+      *next++ =
+          -1 - packed(scalar.dtype(), is_exponent ? classify_exponent(scalar) : Exponent::other);
       continue;
     }
     const View& view = *views_[index];
@@ -58,20 +75,22 @@ void Signature::read(const Sensitivity& sensitivity, std::span<const Argument> a
     }
     const Placement& placement = placements_[index];
     const bool on_gpu = view.device.kind != DeviceKind::cpu;
-    words_.push_back(packed(view.dtype, view.shape.size(), view.byte_strides.size(), view.writable,
-                            placement.by_value, on_gpu ? address_of(view) % vector_bytes : 0));
-    for (const std::int64_t extent : view.shape) words_.push_back(extent);
-    for (const std::int64_t stride : view.byte_strides) words_.push_back(stride);
-    if (writes) words_.insert(words_.end(), {placement.root, placement.offset});
+    *next++ = packed(view.dtype, view.shape.size(), view.byte_strides.size(), view.writable,
+                     placement.by_value, on_gpu ? address_of(view) % vector_bytes : 0);
+    // With fewer strides than axes the call is refused, whatever follows them.
+    for (int axis = 0; axis < view.shape.size(); ++axis) {
+      *next++ = view.shape[axis];
+      *next++ = view.byte_strides[axis];
+    }
+    if (writes) {
+      *next++ = placement.root;
+      *next++ = placement.offset;
+    }
   }
+  key_ = {reinterpret_cast<const char*>(words_.data()), reinterpret_cast<const char*>(next)};
 }
 
-void Signature::choose_device(std::size_t argument_count) {
-  const auto on_gpu = std::ranges::find_if(views_, [](const View* view) {
-    return view != nullptr && view->device.kind != DeviceKind::cpu;
-  });
-  device_ = on_gpu == views_.end() ? Device::cpu() : (*on_gpu)->device;
-  if (device_.kind == DeviceKind::cpu) return;
+void Signature::check_devices(std::size_t argument_count) {
   for (std::size_t index = 0; index < views_.size(); ++index) {
     const View* view = views_[index];
     if (view == nullptr || view->device == device_) continue;
@@ -82,26 +101,27 @@ void Signature::choose_device(std::size_t argument_count) {
   }
 }
 
+/// In order of address, a group is a run of arrays that each begin before an earlier one ends.
 void Signature::group_overlapping() {
-  spans_.assign(views_.size(), {});
-  for (std::size_t index = 0; index < views_.size(); ++index) {
+  extents_.clear();
+  for (int index = 0; index < std::ssize(views_); ++index) {
     const View* view = views_[index];
     if (view == nullptr || placements_[index].by_value) continue;
-    spans_[index] =
-        span_of({view->shape, view->byte_strides, address_of(*view)}, size_of(view->dtype));
-    for (std::size_t earlier = 0; earlier < index; ++earlier) {
-      if (!spans_[earlier].meets(spans_[index])) continue;
-      const auto [kept, dropped] =
-          std::minmax({placements_[earlier].root, placements_[index].root});
-      for (Placement& placement : placements_) {
-        if (placement.root == dropped) placement.root = kept;
-      }
-    }
+    const Span span =
+        span_of(view->shape, view->byte_strides, address_of(*view), size_of(view->dtype));
+    if (span.size() > 0) extents_.push_back({span, index});
   }
-  for (std::size_t index = 0; index < views_.size(); ++index) {
-    Placement& placement = placements_[index];
-    if (views_[index] != nullptr) {
-      placement.offset = address_of(*views_[index]) - address_of(*views_[placement.root]);
+  std::ranges::sort(extents_, {}, [](const Extent& extent) { return extent.span.begin; });
+  for (auto first = extents_.begin(), last = first; first != extents_.end(); first = last) {
+    int root = first->index;
+    std::int64_t end = first->span.end;
+    for (++last; last != extents_.end() && last->span.begin < end; ++last) {
+      root = std::min(root, last->index);
+      end = std::max(end, last->span.end);
+    }
+    for (const Extent& member : std::span(first, last)) {
+      placements_[member.index] = {root,
+                                   address_of(*views_[member.index]) - address_of(*views_[root])};
     }
   }
 }

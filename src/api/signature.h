@@ -24,22 +24,27 @@ class Signature {
             std::span<const View> outputs);
 
   /// Equal for calls that can share a plan.
-  std::string_view key() const {
-    return {reinterpret_cast<const char*>(words_.data()), words_.size() * sizeof(std::int64_t)};
-  }
+  std::string_view key() const { return key_; }
   Device device() const { return device_; }
   std::span<const Placement> placements() const { return placements_; }
   /// The arguments and then the outputs, with null for a scalar.
   std::span<const View* const> views() const { return views_; }
 
  private:
-  void choose_device(std::size_t argument_count);
+  struct Extent {
+    Span span;
+    int index;
+  };
+
+  void check_devices(std::size_t argument_count);
   void group_overlapping();
+  void write_key(const Sensitivity& sensitivity, std::span<const Argument> arguments, bool writes);
 
   std::vector<const View*> views_;
   std::vector<Placement> placements_;
-  std::vector<Span> spans_;
+  std::vector<Extent> extents_;
   std::vector<std::int64_t> words_;
+  std::string_view key_;  // The start of `words_`.
   Device device_;
 };
 

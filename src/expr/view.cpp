@@ -1,5 +1,6 @@
 #include "anystride/view.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <charconv>
@@ -23,7 +24,13 @@ std::string to_string(Device device) {
 }
 
 View::View(void* data, DType dtype, const Dims& shape, Device device)
-    : View(data, dtype, shape, row_major_layout(shape, 1).strides, device) {}
+    : data(data), dtype(dtype), shape(shape), byte_strides(shape), device(device) {
+  std::int64_t stride = size_of(dtype);
+  for (int axis = shape.size() - 1; axis >= 0; --axis) {
+    byte_strides[axis] = stride;
+    stride = checked_mul(stride, std::max<std::int64_t>(shape[axis], 1));
+  }
+}
 
 View::View(void* data, DType dtype, const Dims& shape, const Dims& strides, Device device)
     : data(data), dtype(dtype), shape(shape), byte_strides(strides), device(device) {

@@ -7,6 +7,14 @@
 #include "layout/text.h"
 
 namespace anystride {
+namespace {
+
+/// Out of line, so that the checks themselves are small enough to inline.
+[[noreturn, gnu::noinline]] void refuse_overflow(std::int64_t a, const char* op, std::int64_t b) {
+  refuse("size ", a, op, b, " overflows 64 bits");
+}
+
+}  // namespace
 
 void Dims::refuse_rank(std::size_t rank) {
   refuse("rank ", rank, " is past the limit of ", max_rank, " axes");
@@ -20,13 +28,13 @@ std::string to_string(const Dims& dims) {
 
 std::int64_t checked_add(std::int64_t a, std::int64_t b) {
   std::int64_t sum = 0;
-  if (__builtin_add_overflow(a, b, &sum)) refuse("size ", a, " + ", b, " overflows 64 bits");
+  if (__builtin_add_overflow(a, b, &sum)) refuse_overflow(a, " + ", b);
   return sum;
 }
 
 std::int64_t checked_mul(std::int64_t a, std::int64_t b) {
   std::int64_t product = 0;
-  if (__builtin_mul_overflow(a, b, &product)) refuse("size ", a, " * ", b, " overflows 64 bits");
+  if (__builtin_mul_overflow(a, b, &product)) refuse_overflow(a, " * ", b);
   return product;
 }
 
@@ -35,11 +43,11 @@ std::int64_t element_count(const Dims& shape) {
   return std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, checked_mul);
 }
 
-Span span_of(const Layout& layout, int element_size) {
-  if (std::ranges::count(layout.shape, 0) > 0) return {layout.offset, layout.offset};
-  Span span{layout.offset, checked_add(layout.offset, element_size)};
-  for (int axis = 0; axis < layout.rank(); ++axis) {
-    const std::int64_t reach = checked_mul(layout.shape[axis] - 1, layout.strides[axis]);
+Span span_of(const Dims& shape, const Dims& strides, std::int64_t offset, int element_size) {
+  if (std::ranges::count(shape, 0) > 0) return {offset, offset};
+  Span span{offset, checked_add(offset, element_size)};
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    const std::int64_t reach = checked_mul(shape[axis] - 1, strides[axis]);
     std::int64_t& side = reach < 0 ? span.begin : span.end;
     side = checked_add(side, reach);
   }

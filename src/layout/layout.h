@@ -43,7 +43,10 @@ std::int64_t checked_mul(std::int64_t a, std::int64_t b);
 std::int64_t element_count(const Dims& shape);
 
 /// From the lowest byte of any element to past the highest. Empty if there are no elements.
-Span span_of(const Layout& layout, int element_size);
+Span span_of(const Dims& shape, const Dims& strides, std::int64_t offset, int element_size);
+inline Span span_of(const Layout& layout, int element_size) {
+  return span_of(layout.shape, layout.strides, layout.offset, element_size);
+}
 
 /// Throws std::invalid_argument if an element lies past `max_offset`.
 void check_addressable(const Layout& layout, int element_size);
