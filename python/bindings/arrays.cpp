@@ -7,7 +7,7 @@
 namespace anystride::python {
 namespace {
 
-std::unique_ptr<Arrays> load(Library library) {
+[[gnu::noinline]] std::unique_ptr<Arrays> load(Library library) {
   const auto adapter = [](const char* name) { return nb::module_::import_(name); };
   if (library == Library::torch) return make_torch_arrays(adapter("anystride._torch.adapter"));
   if (library == Library::numpy) return make_numpy_arrays(adapter("anystride._numpy.adapter"));

@@ -68,10 +68,30 @@ const Arrays& arrays_of(Library library);
 std::unique_ptr<Arrays> make_torch_arrays(nb::object adapter);
 std::unique_ptr<Arrays> make_numpy_arrays(nb::object adapter);
 
+/// A 0-d NumPy array that holds the scalar.
+nb::object array_of_numpy_scalar(nb::handle scalar);
+
 /// A Python bool, int, float or complex.
 Scalar to_scalar(nb::handle number);
 
 /// From a sequence of integers.
 Dims to_dims(nb::handle sequence);
+
+/// The argument's view, for the caller to overwrite.
+inline View& view_in(Argument& argument) {
+  View* const view = std::get_if<View>(&argument);
+  return view != nullptr ? *view : argument.emplace<View>();
+}
+
+/// Gives `view` these axes. Where the rank stays, as from call to call, only they are written: new
+/// `Dims` are cleared and copied whole, which took 6% of a small call.
+inline void set_axes(View& view, int rank, const std::int64_t* shape, const std::int64_t* strides,
+                     std::int64_t bytes_a_step) {
+  if (view.shape.size() != rank) view.shape = view.byte_strides = Dims::filled(rank, 0);
+  for (int axis = 0; axis < rank; ++axis) {
+    view.shape[axis] = shape[axis];
+    view.byte_strides[axis] = strides[axis] * bytes_a_step;
+  }
+}
 
 }  // namespace anystride::python

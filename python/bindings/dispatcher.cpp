@@ -52,15 +52,14 @@ PyObject* guarded(Body body) noexcept {
 
 /// One call's arguments, with `out=` set aside.
 struct Invocation {
-  Frame frame;
+  const std::unique_ptr<Frame, Frame::Recycle> owned_frame = Frame::take();
+  Frame& frame = *owned_frame;
   Signature signature;
   nb::handle out;
 
   Invocation(const Dispatcher& dispatcher, PyObject* const* arguments, std::size_t positional,
              PyObject* keywords) {
     if (dispatcher.cache == nullptr) throw nb::type_error("this fused function is not initialised");
-    constexpr std::size_t usual_slots = 32;
-    frame.slots.reserve(usual_slots);
     frame.slots.push_back(nb::borrow(dispatcher.function));
     for (std::size_t i = 0; i < positional; ++i) frame.slots.push_back(nb::borrow(arguments[i]));
     signature.positional = positional;

@@ -9,6 +9,7 @@
 
 #include "anystride/expr.h"
 #include "anystride/function.h"
+#include "arrays.h"
 #include "bindings.h"
 
 namespace anystride::python {
@@ -59,15 +60,16 @@ const Function& function_for(const engine::Request& request) {
       .first->second;
 }
 
-Argument to_argument(const engine::Operand& operand, Device device) {
-  if (operand.is_number) return Scalar(operand.number);
-  View view;
+void read(const engine::Operand& operand, Device device, Argument& argument) {
+  if (operand.is_number) {
+    argument = Scalar(operand.number);
+    return;
+  }
+  View& view = view_in(argument);
   view.data = operand.data;
   view.dtype = static_cast<DType>(operand.dtype);
-  view.shape = Dims(std::span(operand.shape, operand.rank));
-  view.byte_strides = Dims(std::span(operand.byte_strides, operand.rank));
+  set_axes(view, operand.rank, operand.shape, operand.byte_strides, 1);
   view.device = device;
-  return view;
 }
 
 Device device_of(const engine::Request& request) {
@@ -78,9 +80,9 @@ Device device_of(const engine::Request& request) {
 engine::Status run(const engine::Request* request) noexcept {
   try {
     thread_local std::vector<Argument> arguments;
-    arguments.clear();
-    for (const engine::Operand& operand : std::span(request->operands, request->operand_count)) {
-      arguments.push_back(to_argument(operand, device_of(*request)));
+    arguments.resize(request->operand_count);
+    for (int i = 0; i < request->operand_count; ++i) {
+      read(request->operands[i], device_of(*request), arguments[i]);
     }
     const Function& function = function_for(*request);
     function(arguments, {}, request->stream);

@@ -10,12 +10,6 @@ namespace {
 /// Another thread that takes the GIL may keep it for 5 ms, so short runs do not offer it.
 constexpr std::int64_t long_run_bytes = 1 << 18;
 
-/// The arrays given as `out=`.
-struct Destinations {
-  std::vector<nb::object> arrays;
-  std::vector<View> views;
-};
-
 void collect_arrays(nb::handle out, std::vector<nb::object>& arrays) {
   if (!PyTuple_Check(out.ptr()) && !PyList_Check(out.ptr())) {
     arrays.push_back(nb::borrow(out));
@@ -31,9 +25,11 @@ void check_no_gradient(const Arrays& arrays, nb::handle array) {
       "torch.no_grad()");
 }
 
-Destinations read_destinations(const Recording& recording, nb::handle out) {
-  Destinations destinations;
-  if (!out.is_valid()) return destinations;
+/// Fills `destinations` from `out=`, and gives its views. There are none if `out` is null.
+std::span<const View> read_destinations(const Recording& recording, nb::handle out,
+                                        Results& destinations) {
+  destinations.arrays.clear();
+  if (!out.is_valid()) return {};
   collect_arrays(out, destinations.arrays);
   const std::size_t count = recording.function ? recording.function->graph().results.size() : 0;
   if (destinations.arrays.size() != count) {
@@ -41,7 +37,7 @@ Destinations read_destinations(const Recording& recording, nb::handle out) {
                                 " arrays for " + std::to_string(count) + " results");
   }
   const Arrays& arrays = arrays_of(recording.library);
-  destinations.views.resize(count);
+  destinations.given.resize(count);
   for (std::size_t i = 0; i < count; ++i) {
     const nb::handle array = destinations.arrays[i];
     if (kind_of(array) != static_cast<Kind>(recording.library)) {
@@ -49,10 +45,10 @@ Destinations read_destinations(const Recording& recording, nb::handle out) {
           "out: expected an array of the operands' library, but got " + python::class_name(array);
       throw nb::type_error(message.c_str());
     }
-    arrays.read(array, destinations.views[i]);
+    arrays.read(array, destinations.given[i]);
     if (recording.settings && recording.settings->grad_enabled) check_no_gradient(arrays, array);
   }
-  return destinations;
+  return destinations.given;
 }
 
 Call prepare(const Function& function, const Frame& frame, std::span<const View> outputs) {
@@ -61,78 +57,75 @@ Call prepare(const Function& function, const Frame& frame, std::span<const View>
   return function.prepare(frame.arguments(), outputs);
 }
 
-nb::object new_result(const Recording& recording, const Frame& frame, const Call& call, int index,
-                      void*& data) {
-  const Arrays& arrays = arrays_of(recording.library);
-  const ArrayInfo& info = call.results()[index];
-  if (info.result) return {};
-  if (!info.argument) return arrays.allocate(info, call.device(), data);
-
+nb::object view_of_argument(const Recording& recording, const Frame& frame, const ArrayInfo& info) {
   const nb::object& source = frame.slots[recording.operands[*info.argument].slot];
   const View& view = std::get<View>(frame.arguments()[*info.argument]);
   const bool whole = info.byte_offset == 0 && info.dtype == view.dtype &&
                      info.shape == view.shape && info.byte_strides == view.byte_strides;
-  return whole && !recording.operands[*info.argument].detached ? source
-                                                               : arrays.alias(source, info);
+  return whole && !recording.operands[*info.argument].detached
+             ? source
+             : arrays_of(recording.library).alias(source, info);
 }
 
 /// Makes the results that are views of others, and NumPy's scalars, which copy their values.
-void finish_new_results(const Recording& recording, const Call& call,
+void finish_new_results(const Recording& recording, std::span<const ArrayInfo> infos,
                         std::vector<nb::object>& results) {
-  const Graph& graph = recording.function->graph();
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    const ArrayInfo& info = call.results()[i];
+  for (std::size_t i = 0; i < infos.size(); ++i) {
+    const ArrayInfo& info = infos[i];
     if (info.result) results[i] = arrays_of(recording.library).alias(results[*info.result], info);
   }
   if (recording.library != Library::numpy) return;
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    if (call.results()[i].shape.empty() && graph.nodes[graph.results[i]].kind == NodeKind::op) {
+  for (std::size_t i = 0; i < infos.size(); ++i) {
+    if (!infos[i].shape.empty()) continue;
+    const Graph& graph = recording.function->graph();
+    if (graph.nodes[graph.results[i]].kind == NodeKind::op) {
       results[i] = checked(PyObject_GetItem(results[i].ptr(), nb::tuple().ptr()));
     }
   }
 }
 
-std::vector<nb::object> launch(const Recording& recording, const Frame& frame,
-                               Destinations destinations) {
+/// Leaves the results in the frame, which holds those of `outputs` already.
+void launch(const Recording& recording, Frame& frame, std::span<const View> outputs) {
   const Arrays& arrays = arrays_of(recording.library);
+  std::vector<nb::object>& results = frame.results.arrays;
+  std::vector<void*>& addresses = frame.results.addresses;
   for (const Operand& operand : recording.operands) {
-    if (operand.differentiated && !destinations.arrays.empty()) {
+    if (operand.differentiated && !outputs.empty()) {
       check_no_gradient(arrays, frame.slots[operand.slot]);
     }
   }
-  const Call call = prepare(*recording.function, frame, destinations.views);
+  const Call call = prepare(*recording.function, frame, outputs);
+  const std::span<const ArrayInfo> infos = call.results();
+  const std::span<const int> written = call.written_arguments();
+  const Device device = call.device();
   std::optional<Tape> tape = Tape::of(recording, frame);
-  const auto for_each_written = [&](auto member) {
-    for (const nb::object& array : destinations.arrays) (arrays.*member)(array);
-    for (const int position : call.written_arguments()) {
-      (arrays.*member)(frame.slots[recording.operands[position].slot]);
-    }
+  const auto for_each_written = [&](auto visit) {
+    for (std::size_t i = 0; i < outputs.size(); ++i) visit(results[i]);
+    for (const int position : written) visit(frame.slots[recording.operands[position].slot]);
   };
-  for_each_written(&Arrays::check_writable);
+  for_each_written([&](nb::handle array) { arrays.check_writable(array); });
 
-  const int count = static_cast<int>(call.results().size());
-  std::vector<void*> addresses(count);
-  std::vector<nb::object> results(count);
-  for (int i = 0; i < count; ++i) {
-    if (destinations.arrays.empty()) {
-      results[i] = new_result(recording, frame, call, i, addresses[i]);
+  addresses.assign(infos.size(), nullptr);
+  for (std::size_t i = 0; i < infos.size(); ++i) {
+    if (!outputs.empty()) {
+      addresses[i] = outputs[i].data;
+    } else if (infos[i].result) {
+      results.emplace_back();
+    } else if (infos[i].argument) {
+      results.push_back(view_of_argument(recording, frame, infos[i]));
     } else {
-      results[i] = destinations.arrays[i];
-      addresses[i] = destinations.views[i].data;
+      results.push_back(arrays.allocate(infos[i], device, addresses[i]));
     }
   }
 
-  Stream stream = arrays.current_stream(call.device());
-  for_each_written(&Arrays::mark_written);
+  Stream stream = arrays.current_stream(device);
+  for_each_written([&](nb::handle array) { arrays.mark_written(array); });
   std::optional<GilRelease> running;
-  if (call.device().kind == DeviceKind::cpu && call.bytes_moved() >= long_run_bytes) {
-    running.emplace();
-  }
+  if (device.kind == DeviceKind::cpu && call.bytes_moved() >= long_run_bytes) running.emplace();
   call.run(frame.arguments(), addresses, stream);
   running.reset();
-  if (destinations.arrays.empty()) finish_new_results(recording, call, results);
-  if (tape) return std::move(*tape).attach(recording, frame, results);
-  return results;
+  if (outputs.empty()) finish_new_results(recording, infos, results);
+  if (tape) results = std::move(*tape).attach(recording, frame, results);
 }
 
 nb::object assemble(const Output& output, const Slots& slots,
@@ -148,19 +141,17 @@ nb::object assemble(const Output& output, const Slots& slots,
 
 }  // namespace
 
-nb::object run(const Recording& recording, const Frame& frame, nb::handle out) {
-  Destinations destinations = read_destinations(recording, out);
-  std::vector<nb::object> results;
-  if (recording.function) results = launch(recording, frame, std::move(destinations));
-  return assemble(recording.output, frame.slots, results);
+nb::object run(const Recording& recording, Frame& frame, nb::handle out) {
+  const std::span<const View> outputs = read_destinations(recording, out, frame.results);
+  if (recording.function) launch(recording, frame, outputs);
+  return assemble(recording.output, frame.slots, frame.results.arrays);
 }
 
-Report explain(const Recording& recording, const Frame& frame, nb::handle out,
-               std::string_view arch) {
-  const Destinations destinations = read_destinations(recording, out);
+Report explain(const Recording& recording, Frame& frame, nb::handle out, std::string_view arch) {
+  const std::span<const View> outputs = read_destinations(recording, out, frame.results);
   if (!recording.function) return {.text = "No array is computed.\n", .kernels = {}};
   const GilRelease compiling;
-  return recording.function->explain(frame.arguments(), destinations.views, arch);
+  return recording.function->explain(frame.arguments(), outputs, arch);
 }
 
 }  // namespace anystride::python

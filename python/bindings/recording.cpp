@@ -16,7 +16,27 @@ bool agree(const Argument& now, const Argument& seen, Detail detail) {
          (detail < Detail::strides || a->byte_strides == b.byte_strides);
 }
 
+Frame* spare_frame = nullptr;
+
 }  // namespace
+
+std::unique_ptr<Frame, Frame::Recycle> Frame::take() {
+  Frame* const spare = std::exchange(spare_frame, nullptr);
+  return std::unique_ptr<Frame, Recycle>(spare != nullptr ? spare : new Frame);
+}
+
+// The views stay, to be overwritten: making one clears 300 bytes.
+void Frame::Recycle::operator()(Frame* frame) const {
+  frame->slots.clear();
+  frame->results.arrays.clear();
+  frame->habits = {};
+  frame->may_trust_halves = true;
+  frame->sources_.clear();
+  frame->storage_.clear();
+  frame->torch_settings_.reset();
+  // Last, since releasing an object may run a call of its own.
+  delete std::exchange(spare_frame, frame);
+}
 
 const Settings& Frame::torch_settings() {
   if (!torch_settings_) torch_settings_ = arrays_of(Library::torch).settings();
@@ -84,12 +104,9 @@ void Frame::read_one(nb::handle object, Kind kind, Library library, Argument& ar
     argument = to_scalar(object.attr("item")());
     return;
   }
-  if (!std::holds_alternative<View>(argument)) argument.emplace<View>();
   const Arrays& arrays = arrays_of(is_array(kind) ? library_of(kind) : Library::numpy);
-  if (kind == Kind::numpy_scalar) {
-    object = storage_.emplace_back(arrays.adapter().attr("as_array")(object));
-  }
-  arrays.read(object, std::get<View>(argument));
+  if (kind == Kind::numpy_scalar) object = storage_.emplace_back(array_of_numpy_scalar(object));
+  arrays.read(object, view_in(argument));
 }
 
 Function function_for(Graph graph, const Options& options) {

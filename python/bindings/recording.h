@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -69,10 +70,24 @@ struct Habits {
   bool uses_numpy = true;      ///< Reaches NumPy's or CuPy's memory other than as an argument.
 };
 
+/// Where a launch puts its results.
+struct Results {
+  std::vector<nb::object> arrays;
+  std::vector<void*> addresses;
+  std::vector<View> given;  ///< The arrays of `out=`, if the call has that.
+};
+
 /// The state of one call.
 class Frame {
  public:
+  /// Hands a frame on to the next call, whose vectors then need no allocation.
+  struct Recycle {
+    void operator()(Frame* frame) const;
+  };
+  static std::unique_ptr<Frame, Recycle> take();
+
   Slots slots;
+  Results results;
   Habits habits;
   bool may_trust_halves = true;
 
@@ -99,9 +114,8 @@ class Frame {
 Function function_for(Graph graph, const Options& options);
 
 /// Launches, and returns what the Python function would. `out` may be null.
-nb::object run(const Recording& recording, const Frame& frame, nb::handle out);
+nb::object run(const Recording& recording, Frame& frame, nb::handle out);
 
-Report explain(const Recording& recording, const Frame& frame, nb::handle out,
-               std::string_view arch);
+Report explain(const Recording& recording, Frame& frame, nb::handle out, std::string_view arch);
 
 }  // namespace anystride::python

@@ -62,6 +62,24 @@ const dlpack::ExchangeTable& exchange_table(nb::handle capsule) {
   return *table;
 }
 
+/// Keeps the last tuple that it made. A model's results mostly have the shape of the one before.
+class TupleMaker {
+ public:
+  nb::object tuple_of(const Dims& dims, int unit) {
+    if (unit != unit_ || dims != dims_) {
+      tuple_ = to_tuple(dims, unit);
+      dims_ = dims;
+      unit_ = unit;
+    }
+    return tuple_;
+  }
+
+ private:
+  Dims dims_;
+  int unit_ = 0;
+  nb::object tuple_;
+};
+
 class TorchArrays final : public Arrays {
  public:
   explicit TorchArrays(nb::object module) : Arrays(std::move(module)) {}
@@ -69,20 +87,14 @@ class TorchArrays final : public Arrays {
   // The exchange table describes memory, whatever else a tensor may be, so the rest is asked here.
   void read(nb::handle array, View& view) const override {
     if (!array.type().is(tensor_type_) && !array.type().is(parameter_type_)) refuse_tensor(array);
-    dlpack::Tensor tensor{};
-    if (table_.borrow(array.ptr(), &tensor) != 0) {
-      PyErr_Clear();
-      refuse_tensor(array);
-    }
+    const dlpack::Tensor tensor = borrow(array);
     const std::optional<DType> dtype = dtype_of(tensor);
     const std::optional<Device> device = device_of(tensor);
     if (!dtype || !device) refuse_tensor(array);
 
     view.data = static_cast<char*>(tensor.data) + tensor.byte_offset;
     view.dtype = *dtype;
-    view.shape = Dims(std::span(tensor.shape, tensor.rank));
-    view.byte_strides = Dims(std::span(tensor.strides, tensor.rank));
-    for (std::int64_t& stride : view.byte_strides) stride *= tensor.bits / 8;
+    set_axes(view, tensor.rank, tensor.shape, tensor.strides, tensor.bits / 8);
     view.device = *device;
     view.writable = true;
 
@@ -97,8 +109,8 @@ class TorchArrays final : public Arrays {
   // Inductor's allocators skip the argument parser and the dispatcher: 0.5 us on a CPU where
   // torch.empty_strided took 1.4. The one for CUDA allocates on the current device.
   nb::object allocate(const ArrayInfo& info, Device device, void*& data) const override {
-    const nb::object shape = to_tuple(info.shape);
-    const nb::object strides = to_tuple(info.byte_strides, size_of(info.dtype));
+    const nb::object shape = shapes_.tuple_of(info.shape, 1);
+    const nb::object strides = strides_.tuple_of(info.byte_strides, size_of(info.dtype));
     const nb::object dtype = dtype_object(info.dtype);
     nb::object array;
     if (device.kind == DeviceKind::cpu) {
@@ -108,8 +120,7 @@ class TorchArrays final : public Arrays {
     } else {
       array = adapter().attr("empty_on_device")(shape, strides, dtype, device.index);
     }
-    dlpack::Tensor tensor{};
-    if (table_.borrow(array.ptr(), &tensor) != 0) throw nb::python_error();
+    const dlpack::Tensor tensor = borrow(array);
     data = static_cast<char*>(tensor.data) + tensor.byte_offset;
     return array;
   }
@@ -124,10 +135,7 @@ class TorchArrays final : public Arrays {
   }
 
   Settings settings() const override {
-    if (is_true(call(is_jit_tracing_)) || nb::cast<int>(call(dispatch_mode_count_)) != 0) {
-      adapter().attr("refuse_observer")();
-    }
-    if (nb::cast<int>(call(function_mode_count_)) != 0) call(check_function_modes_);
+    if (!shortcuts_ || shortcuts_->is_observed()) call(check_observers_);
     if (!shortcuts_ || shortcuts_->default_dtype() != default_scalar_type_) {
       default_float_ = nb::cast<DType>(call(default_float_code_));
       if (shortcuts_) default_scalar_type_ = shortcuts_->default_dtype();
@@ -153,7 +161,11 @@ class TorchArrays final : public Arrays {
   }
 
   void mark_written(nb::handle array) const override {
-    call(increment_version_, checked(PyTuple_Pack(1, array.ptr())));
+    if (!shortcuts_) {
+      call(increment_version_, checked(PyTuple_Pack(1, array.ptr())));
+    } else if (!shortcuts_->is_inference(TorchShortcuts::tensor_of(array))) {
+      shortcuts_->bump_version(TorchShortcuts::tensor_of(array));
+    }
   }
 
  private:
@@ -161,6 +173,21 @@ class TorchArrays final : public Arrays {
 
   [[noreturn]] void refuse_tensor(nb::handle array) const {
     throw nb::type_error(nb::str(hook("why_unreadable")(array)).c_str());
+  }
+
+  dlpack::Tensor borrow(nb::handle array) const {
+    dlpack::Tensor tensor{};
+    if (shortcuts_ && shortcuts_->describe != nullptr) {
+      try {
+        shortcuts_->describe(TorchShortcuts::tensor_of(array), &tensor, false);
+      } catch (const std::exception&) {
+        refuse_tensor(array);
+      }
+    } else if (table_.borrow(array.ptr(), &tensor) != 0) {
+      PyErr_Clear();
+      refuse_tensor(array);
+    }
+    return tensor;
   }
 
   bool ask(TorchShortcuts::Predicate TorchShortcuts::* shortcut, nb::handle method,
@@ -193,12 +220,11 @@ class TorchArrays final : public Arrays {
   nb::object default_float_code_ = hook("default_float");
   nb::object is_grad_enabled_ = hook("is_grad_enabled");
   nb::object in_inference_mode_ = hook("in_inference_mode");
-  nb::object is_jit_tracing_ = hook("is_jit_tracing");
-  nb::object dispatch_mode_count_ = hook("dispatch_mode_count");
-  nb::object function_mode_count_ = hook("function_mode_count");
-  nb::object check_function_modes_ = hook("check_function_modes");
+  nb::object check_observers_ = hook("check_observers");
   nb::object increment_version_ = hook("increment_version");
   nb::handle level_name_ = interned("_current_level");
+  mutable TupleMaker shapes_;
+  mutable TupleMaker strides_;
   mutable int default_scalar_type_ = -1;
   mutable DType default_float_{};
   mutable int gpu_count_ = 0;

@@ -37,12 +37,17 @@ std::optional<TorchShortcuts> TorchShortcuts::find(nb::handle samples) {
     return function != nullptr;
   };
   TorchShortcuts found{};
+  load(found.describe, "_ZN2at17toDLPackNonOwningERKNS_6TensorEP8DLTensorb");
   if (load(found.is_neg, "_ZN2at6native6is_negERKNS_6TensorE") &&
       load(found.is_conj, "_ZN2at6native7is_conjERKNS_6TensorE") &&
       load(found.is_inference, "_ZN2at6native12is_inferenceERKNS_6TensorE") &&
       load(found.requires_grad, "_ZNK3c1010TensorImpl13requires_gradEv") &&
       load(found.grad_enabled, "_ZN3c108GradMode10is_enabledEv") &&
       load(found.default_dtype, "_ZN3c1031get_default_dtype_as_scalartypeEv") &&
+      load(found.bump_version, "_ZN5torch8autograd4impl12bump_versionERKN2at6TensorE") &&
+      load(found.dispatch_mode_count, "_ZN3c104impl20TorchDispatchModeTLS9stack_lenEv") &&
+      load(found.function_mode_count, "_ZN2at4impl22PythonTorchFunctionTLS9stack_lenEv") &&
+      load(found.jit_tracing_state, "_ZN5torch3jit6tracer15getTracingStateEv") &&
       std::all_of(samples.begin(), samples.end(),
                   [&](nb::handle sample) { return agrees(found, sample); })) {
     return found;

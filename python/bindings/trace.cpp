@@ -7,6 +7,8 @@ namespace anystride::python {
 namespace {
 
 thread_local Trace* active_trace = nullptr;
+/// Over all threads. While there are none, a call need not look up its thread's trace.
+int activations = 0;
 
 constexpr const char* outlived =
     "this value belongs to another call of a fused function, or to another thread; return it from "
@@ -39,10 +41,16 @@ nb::object Proxy::make(nb::handle type, Proxy proxy) {
   return object;
 }
 
-Trace* Trace::active() { return active_trace; }
+Trace* Trace::active() { return activations > 0 ? active_trace : nullptr; }
 
-Trace::Activation::Activation(Trace* trace) : previous_(std::exchange(active_trace, trace)) {}
-Trace::Activation::~Activation() { active_trace = previous_; }
+Trace::Activation::Activation(Trace* trace) : previous_(std::exchange(active_trace, trace)) {
+  ++activations;
+}
+
+Trace::Activation::~Activation() {
+  active_trace = previous_;
+  --activations;
+}
 
 Trace& Trace::current() {
   if (active_trace == nullptr) refuse(outlived);

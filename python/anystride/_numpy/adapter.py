@@ -1,5 +1,6 @@
 """What the bindings need from NumPy."""
 
+import importlib
 from types import SimpleNamespace
 from typing import Any
 
@@ -12,8 +13,7 @@ __all__ = ["autocast", "dtype_code", "dtype_object", "largest", "order_of"]
 
 ARRAY_TYPE = np.ndarray
 PROXY_TYPE = NumpyProxy
-
-as_array = np.asarray
+C_API = importlib.import_module("numpy._core._multiarray_umath")._ARRAY_API
 
 
 def check_subclass(array: np.ndarray) -> None:

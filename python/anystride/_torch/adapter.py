@@ -1,7 +1,7 @@
 """What the bindings need from PyTorch. A warm call uses only the C functions named here."""
 
 import functools
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 from torch.autograd import forward_ad
@@ -29,13 +29,10 @@ EXCHANGE_TABLE = torch.Tensor.__dlpack_c_exchange_api__
 FORWARD_AD_GLOBALS = vars(forward_ad)
 
 current_device = getattr(_C, "_cuda_getDevice", torch.cuda.current_device)
-dispatch_mode_count = _C._len_torch_dispatch_stack
-function_mode_count = _C._len_torch_function_stack
 gpu_count = torch.cuda.device_count
 in_inference_mode = torch.is_inference_mode_enabled
 increment_version = _C._increment_version
 is_grad_enabled = torch.is_grad_enabled
-is_jit_tracing = _C._is_tracing
 push_mode = functools.partial(_C._push_on_torch_function_stack, TracingMode())
 pop_mode = _C._pop_torch_function_stack
 
@@ -120,18 +117,16 @@ def check_no_tangent(tensor: torch.Tensor) -> None:
         refuse("a tensor has a forward-mode gradient, which anystride does not compute")
 
 
-def check_function_modes() -> None:
-    """PyTorch's own, such as the one that sets the default device, leave ops their meaning."""
-    for position in range(function_mode_count()):
+def check_observers() -> None:
+    """Whatever watches PyTorch's ops would not see the kernel."""
+    if _C._is_tracing():
+        refuse("cannot run under torch.jit.trace, which would not see the kernel")
+    if _C._len_torch_dispatch_stack():
+        raise Diversion
+    # PyTorch's own, such as the one that sets the default device, leave ops their meaning.
+    for position in range(_C._len_torch_function_stack()):
         cls = type(_C._get_function_stack_at(position))
         if not cls.__module__.startswith(("torch.", "anystride.")):
             refuse(
                 f"cannot run under the function mode {cls.__name__}, which would not see the ops"
             )
-
-
-def refuse_observer() -> NoReturn:
-    """Whatever watches PyTorch's ops would not see the kernel."""
-    if not is_jit_tracing():
-        raise Diversion
-    refuse("cannot run under torch.jit.trace, which would not see the kernel")

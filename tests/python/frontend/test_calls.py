@@ -169,6 +169,21 @@ def test_fused_functions_pickle():
         assert twin(torch.tensor(-1.0)) == 0
 
 
+def test_a_call_keeps_none_of_its_arrays_alive():
+    x, out = np.ones(3), np.ones(3)
+    alive = [weakref.ref(array) for array in (x, out, ax.neg(x), ax.neg(x, out=out))]
+    del x, out
+    assert [array() for array in alive] == [None] * 4
+
+
+def test_a_call_may_run_while_another_releases_its_operands():
+    sums, scales = [], [torch.full((3,), 2.0)]
+    weakref.finalize(scales[0], lambda: sums.append(ax.add(np.ones((2, 2)), 1).sum()))
+    assert ax.fuse(lambda x: x * scales.pop())(torch.ones(3)).tolist() == [2] * 3
+    assert ax.neg(np.ones(2)).tolist() == [-1] * 2
+    assert sums == [8]
+
+
 def test_threads_share_a_function(device):
     fused = ax.fuse(lambda x, k: x * x.shape[0] + k)
 

@@ -1,4 +1,4 @@
-"""PyTorch's C++ predicates are used only if they pass a check, and nothing depends on them."""
+"""PyTorch's C++ functions are used only if they pass a check, and nothing depends on them."""
 
 import subprocess
 import sys
@@ -22,6 +22,34 @@ print("python" if asked else "c++")
 pytest.raises(TypeError, ax.neg, (x * 1j).conj()).match("conjugate")
 pytest.raises(TypeError, ax.neg, (x * 1j).conj().imag).match("negative")
 pytest.raises(ValueError, ax.neg, x, out=frozen).match("inference mode")
+pytest.raises(TypeError, ax.neg, x.to_sparse()).match("sparse")
+with torch.inference_mode():
+    assert ax.add(x, x, out=frozen).tolist() == [2] * 3
+
+version = x._version
+shared = x._lazy_clone()
+ax.neg(x, out=x)
+assert (x._version, shared.tolist()) == (version + 1, [1] * 3)
+x.fill_(1)
+
+class Watcher(torch.overrides.TorchFunctionMode):
+    def __torch_function__(self, func, types, args=(), kwargs=None):
+        return func(*args, **(kwargs or {{}}))
+
+class Recorder(torch.utils._python_dispatch.TorchDispatchMode):
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        asked.append(func)
+        return func(*args, **(kwargs or {{}}))
+
+ax.neg(x)
+with Watcher():
+    pytest.raises(ax.FusionError, ax.neg, x).match("Watcher")
+pytest.raises(ax.FusionError, torch.jit._trace.trace, lambda x: ax.neg(x), x).match("jit.trace")
+asked.clear()
+with Recorder():
+    ax.neg(x)
+assert any(op is torch.ops.aten.neg.default for op in asked)
+
 assert ax.neg(x.requires_grad_()).requires_grad
 with torch.no_grad():
     assert ax.neg(x).tolist() == [-1] * 3
