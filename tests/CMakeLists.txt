@@ -12,12 +12,15 @@ foreach(folder api cpu expr gpu kernels layout plan)
   endif()
 endforeach()
 
-add_library(fake_cuda MODULE gpu/fake_cuda.cpp)
-target_compile_features(fake_cuda PRIVATE cxx_std_20)
-target_include_directories(fake_cuda PRIVATE . ../include ../src)
-add_dependencies(gpu_test fake_cuda)
-set_source_files_properties(gpu/driver_test.cpp PROPERTIES
-  COMPILE_DEFINITIONS "FAKE_CUDA_LIBRARY=\"$<TARGET_FILE:fake_cuda>\"")
+# Test doubles of the vendors' libraries.
+foreach(vendor cuda hip)
+  add_library(fake_${vendor} MODULE gpu/fake_${vendor}.cpp)
+  target_compile_features(fake_${vendor} PRIVATE cxx_std_20)
+  target_include_directories(fake_${vendor} PRIVATE . ../include ../src)
+  add_dependencies(gpu_test fake_${vendor})
+  set_source_files_properties(gpu/${vendor}_driver_test.cpp PROPERTIES
+    COMPILE_DEFINITIONS "FAKE_LIBRARY=\"$<TARGET_FILE:fake_${vendor}>\"")
+endforeach()
 
 # A separate project builds against the installed package.
 if(NOT SKBUILD)
@@ -49,6 +52,16 @@ target_link_options(shim_test PRIVATE ${sanitizers})
 add_test(NAME shim_stream COMMAND shim_test --gtest_filter=-TileKernel.*:ConvKernel.*)
 add_test(NAME shim_conv COMMAND shim_test --gtest_filter=ConvKernel.*)
 add_test(NAME shim_tile COMMAND shim_test --gtest_filter=TileKernel.*)
+# AMD's vendor layer: everything at both wave sizes, and elsewhere the instructions that differ.
+foreach(arch gfx908 gfx90a gfx942 gfx950 gfx1030 gfx1100 gfx1201)
+  if(arch MATCHES "gfx942|gfx1100")
+    set(filter "-StreamKernel.*")
+  else()
+    set(filter "*.MultipliesEachDtype:*.ConvertsNarrowFloats")
+  endif()
+  add_test(NAME shim_${arch} COMMAND shim_test --gtest_filter=${filter})
+  set_tests_properties(shim_${arch} PROPERTIES ENVIRONMENT ANYSTRIDE_SHIM_ARCH=${arch})
+endforeach()
 
 add_subdirectory(fuzz)
 add_subdirectory(faults)

@@ -29,7 +29,8 @@ struct GpuInfo {
   int multiprocessors = 0;
 };
 
-/// Starts the driver. Throws std::runtime_error, with the reason, if there is no GPU to use.
+/// Starts each vendor's driver. Throws std::runtime_error, with the reason, if there is no GPU to
+/// use.
 std::vector<GpuInfo> gpu_info();
 
 struct CompilerInfo {
@@ -41,8 +42,8 @@ struct CompilerInfo {
 /// one, if there is none.
 CompilerInfo compiler_info(std::string_view arch = "sm_90");
 
-/// Looks for the run-time compiler in `folder` before the system's folders. Has no effect once a
-/// compiler is loaded.
+/// Looks for run-time compilers and AMD's runtime in `folder` before the system's folders. Has no
+/// effect on those that are loaded.
 void add_library_folder(const std::filesystem::path& folder);
 
 /// The disk cache of compiled kernels. $ANYSTRIDE_CACHE_DIR moves it, or turns it off if empty.

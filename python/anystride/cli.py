@@ -28,8 +28,8 @@ def _gpus() -> list[str]:
     ]
 
 
-def _compiler() -> list[str]:
-    compiler = _core.compiler_info()
+def _compiler(arch: str) -> list[str]:
+    compiler = _core.compiler_info(arch)
     return [f"{compiler.name}, {compiler.library}"]
 
 
@@ -49,7 +49,10 @@ def _info(options: argparse.Namespace) -> int:
         "anystride": [_core.version()],
         "CPU": [f"{cpu.instruction_set}, {cpu.threads} threads"],
         "GPU": _found_or_why_not(_gpus),
-        "compiler": _found_or_why_not(_compiler),
+        "compiler": [
+            *_found_or_why_not(lambda: _compiler("sm_90")),
+            *_found_or_why_not(lambda: _compiler("gfx942")),
+        ],
         "cache": [_cache_status()],
     }
     for label, lines in facts.items():

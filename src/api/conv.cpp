@@ -25,6 +25,11 @@ struct Weights {
   std::byte* packed() const { return static_cast<std::byte*>(memory.get()); }
 };
 
+MatrixUnit matrix_unit_of(Device device) {
+  if (device.kind == DeviceKind::cpu) return MatrixUnit::none;
+  return gpu::driver(device.kind).describe(device.index).matrix_unit;
+}
+
 void run_into(const Conv2d& layer, ConvVariant variant, std::span<const Argument> arguments,
               std::initializer_list<View> outputs, Stream stream) {
   const std::array addresses{outputs.begin()->data, std::prev(outputs.end())->data};
@@ -115,7 +120,7 @@ struct Conv2d::State {
 Conv2d::Conv2d(const View& weight, const std::optional<View>& bias, const ConvOptions& options,
                Stream stream, const Allocator& allocate) {
   const conv::Filter filter = conv::make_filter(weight, bias, options);
-  const conv::Packing packing(filter, filter.device.kind != DeviceKind::cpu);
+  const conv::Packing packing(filter, matrix_unit_of(filter.device));
   Weights weights{
       filter, packing,
       allocate ? allocate(packing.bytes) : allocate_on(filter.device, packing.bytes, stream)};

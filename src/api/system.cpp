@@ -8,6 +8,7 @@
 #include "gpu/disk_cache.h"
 #include "gpu/kernel_cache.h"
 #include "gpu/shared_library.h"
+#include "layout/text.h"
 
 namespace anystride {
 
@@ -18,18 +19,25 @@ CpuInfo cpu_info() {
 }
 
 std::vector<GpuInfo> gpu_info() {
-  const gpu::Driver& driver = gpu::driver(DeviceKind::cuda);
   std::vector<GpuInfo> gpus;
-  for (int index = 0; index < driver.device_count(); ++index) {
-    const GpuDescription& gpu = driver.describe(index);
-    gpus.push_back({Device::cuda(index), gpu.name, gpu.arch, gpu.multiprocessors});
+  std::string reasons;
+  for (const DeviceKind vendor : {DeviceKind::cuda, DeviceKind::hip}) {
+    try {
+      const gpu::Driver& driver = gpu::driver(vendor);
+      for (int index = 0; index < driver.device_count(); ++index) {
+        const GpuDescription& gpu = driver.describe(index);
+        gpus.push_back({{vendor, index}, gpu.name, gpu.arch, gpu.multiprocessors});
+      }
+    } catch (const std::runtime_error& error) {
+      reasons += text(reasons.empty() ? "" : "; ", error.what());
+    }
   }
-  if (gpus.empty()) throw std::runtime_error("the NVIDIA driver sees no device");
+  if (gpus.empty()) throw std::runtime_error(reasons.empty() ? "no driver sees a GPU" : reasons);
   return gpus;
 }
 
 CompilerInfo compiler_info(std::string_view arch) {
-  const gpu::Compiler& compiler = gpu::compiler(gpu::vendor_of(arch));
+  const gpu::Compiler& compiler = gpu::compiler(vendor_of(arch));
   return {.name = compiler.name(), .library = compiler.library()};
 }
 

@@ -14,14 +14,36 @@ namespace {
 using namespace kernels;
 
 constexpr std::int64_t int_limit = std::numeric_limits<std::int32_t>::max();
-constexpr int reserved_shared_bytes = 1024;  // Of each block, by the driver.
 constexpr int max_direct_chunks = 8;
-constexpr std::int64_t usual_tile_bytes = 56 << 10;
+constexpr int max_usual_tile_bytes = 56 << 10;
+
+/// Two blocks at least share a multiprocessor.
+int usual_tile_bytes(const GpuDescription& gpu) {
+  return std::min(max_usual_tile_bytes, gpu.shared_bytes_per_multiprocessor / 2);
+}
+
+/// Tensor cores would round f32 to 11 bits, and WMMA takes no f32. On 8 filters, half of WMMA's
+/// work would be zeros, which leaves it no faster than dot products.
+bool uses_matrices(const Filter& filter, const Packing& packing) {
+  if (packing.unit == MatrixUnit::mfma) return true;
+  if (packing.unit == MatrixUnit::dot || filter.dtype == DType::float32) return false;
+  return packing.unit == MatrixUnit::mma || packing.bank_filters >= 16;
+}
+
+/// On RDNA each lane holds whole chunks. Given an unrolled loop, the compiler loads so many of them
+/// ahead that it spills.
+bool has_large_factors(const GpuPlan& plan) { return plan.packing.filter_lanes() == 2; }
+
+/// As many as leave each thread `registers`. Factors that pass through registers need 256.
+int resident_blocks(const GpuPlan& plan, const GpuDescription& gpu, int registers) {
+  if (!plan.uses_matrices || !gpu.has_async_copy) registers = 256;
+  return std::max(gpu.registers_per_multiprocessor / (plan.threads * registers), 1);
+}
 
 /// The widest aligned pieces, of at most `most` channels, that start at multiples of their length
-/// within each group. With `whole`, none may reach past the last of `channels`.
+/// within each group. They divide `whole`, so that none reaches past so many channels.
 ChannelAccess access_to(const Image& image, std::int64_t groups, std::int64_t most,
-                        std::optional<std::int64_t> whole) {
+                        std::int64_t whole) {
   const int size = size_of(image.dtype);
   const Dims& strides = image.layout.strides;
   std::int64_t bytes = image.misalignment + image.layout.offset;
@@ -33,21 +55,25 @@ ChannelAccess access_to(const Image& image, std::int64_t groups, std::int64_t mo
   }
   if (strides[channel_axis] != size) return {};
   const std::int64_t counts = (bytes | vector_bytes) / size | std::bit_floor<std::uint64_t>(most) |
-                              image.block | whole.value_or(0) |
-                              (groups > 1 ? image.channels() / groups : 0);
+                              image.block | whole | (groups > 1 ? image.channels() / groups : 0);
   return {true, static_cast<int>(counts & -counts)};
 }
 
-void choose_accesses(const Problem& problem, GpuPlan& plan) {
+void choose_accesses(const Problem& problem, const GpuDescription& gpu, GpuPlan& plan) {
   const std::int64_t groups = problem.filter.options.groups;
-  const std::int64_t lanes = plan.packing.bank_filters / 4;
+  const std::int64_t lanes = plan.packing.thread_filters();
   const auto note_strides = [&](const Image& image) {
     for (const std::int64_t stride : image.layout.strides) {
       plan.wide_strides |= std::max(std::abs(stride), std::abs(image.block_stride)) > int_limit;
     }
   };
   note_strides(problem.input);
-  plan.input = access_to(problem.input, groups, chunk_bytes, std::nullopt);
+  // An asynchronous copy can stop within a piece.
+  plan.input = access_to(problem.input, groups, chunk_bytes,
+                         gpu.has_async_copy ? 0 : problem.input.stored_channels());
+  if (const Span span = problem.input.span(); gpu.has_buffer_loads && span.size() < buffer_limit) {
+    plan.input_buffer = span;
+  }
   if (plan.input.piece * size_of(problem.input.dtype) < 4) plan.input.piece = 1;
   for (const Image& output : problem.outputs) {
     note_strides(output);
@@ -74,7 +100,7 @@ std::int64_t lay_out_tile(const Filter& filter, const GpuPlan& plan, DirectPlan&
   const auto [row_stride, column_stride] = filter.options.stride;
   const std::int64_t rows = (plan.rows * direct.warps_down - 1) * row_stride + filter.reach(0);
   const std::int64_t columns =
-      (warp_pixels * direct.warps_across - 1) * column_stride + filter.reach(1);
+      (plan.warp_pixels * direct.warps_across - 1) * column_stride + filter.reach(1);
   const std::int64_t phases = column_stride * (plan.pairs_columns ? 2 : 1);
   // Eight threads write to shared memory at once, and what they write should lie in 8 banks.
   const std::int64_t run = 8 / std::gcd(direct.together, 8);
@@ -87,19 +113,18 @@ std::int64_t lay_out_tile(const Filter& filter, const GpuPlan& plan, DirectPlan&
 }
 
 /// False if no tile fits in `most_bytes`.
-bool plan_direct(const Problem& problem, std::int64_t most_bytes, GpuPlan& plan) {
+bool plan_direct(const Problem& problem, const GpuDescription& gpu, int most_bytes, GpuPlan& plan) {
   const Filter& filter = problem.filter;
   const Packing& packing = plan.packing;
-  const bool is_f32 = filter.dtype == DType::float32;
   plan.pairs_columns = problem.variant == ConvVariant::maxpool ||
                        (problem.variant == ConvVariant::plain && !plan.outputs[0].adjacent);
   // 64 sums a thread, in 128 registers. On an H200, 3x3 from 32 to 32 channels at 1080p took 92 µs
   // so, and 114 µs with 128 sums in 168 registers. Other shapes of tile were within a tenth.
-  plan.rows = packing.bank_filters == 32 || is_f32 ? 4 : 8;
+  plan.rows = packing.bank_filters * plan.warp_pixels <= 256 && plan.uses_matrices ? 8 : 4;
   DirectPlan direct{.warps_across = packing.banks > 1 ? 1 : 2,
                     .warps_down = 2,
                     .together = chunks_together(problem.input, plan)};
-  while ((plan.shared_bytes = lay_out_tile(filter, plan, direct)) > usual_tile_bytes) {
+  while ((plan.shared_bytes = lay_out_tile(filter, plan, direct)) > usual_tile_bytes(gpu)) {
     if (direct.warps_across > 1) {
       direct.warps_across /= 2;
     } else if (direct.warps_down > 1) {
@@ -114,13 +139,15 @@ bool plan_direct(const Problem& problem, std::int64_t most_bytes, GpuPlan& plan)
 
   const int pixel_warps = direct.warps_across * direct.warps_down;
   const auto bank_warps = std::clamp<std::int64_t>(4 / pixel_warps, 1, packing.banks);
-  plan.threads = static_cast<int>(warp_lanes * pixel_warps * bank_warps);
-  plan.resident_blocks = (is_f32 ? 256 : 512) / plan.threads;
+  plan.threads = static_cast<int>(gpu.wave_size * pixel_warps * bank_warps);
+  plan.resident_blocks = resident_blocks(plan, gpu, 128);
   // Compile time follows code size.
-  const std::int64_t step_size = filter.rows * plan.rows * packing.bank_filters / (is_f32 ? 1 : 8);
-  const std::int64_t steps = filter.columns * packing.pixel_chunks / (is_f32 ? 1 : 2);
-  direct.unrolled_steps = steps * step_size <= 600 ? std::max<int>(steps, 1) : 1;
-  plan.sites_across = ceil_div(problem.shape[column_axis], warp_pixels * direct.warps_across);
+  const std::int64_t step_size =
+      filter.rows * plan.rows * packing.thread_filters() * (plan.uses_matrices ? 1 : 8) / 2;
+  const std::int64_t steps = filter.columns * packing.pixel_chunks / (plan.uses_matrices ? 2 : 1);
+  plan.unrolled_steps =
+      steps * step_size <= 600 && !has_large_factors(plan) ? std::max<int>(steps, 1) : 1;
+  plan.sites_across = ceil_div(problem.shape[column_axis], plan.warp_pixels * direct.warps_across);
   plan.sites_down = ceil_div(problem.shape[row_axis], plan.rows * direct.warps_down);
   plan.blocks = element_count(
       {problem.shape[batch_axis], plan.sites_down, plan.sites_across, filter.options.groups});
@@ -128,7 +155,7 @@ bool plan_direct(const Problem& problem, std::int64_t most_bytes, GpuPlan& plan)
   return true;
 }
 
-void plan_gemm(const Problem& problem, GpuPlan& plan) {
+void plan_gemm(const Problem& problem, const GpuDescription& gpu, GpuPlan& plan) {
   const Filter& filter = problem.filter;
   const Packing& packing = plan.packing;
   const std::int64_t images = problem.shape[batch_axis];
@@ -139,17 +166,26 @@ void plan_gemm(const Problem& problem, GpuPlan& plan) {
   const Site site = problem.variant == ConvVariant::maxpool ? Site::window
                     : splits                                ? Site::images
                                                             : Site::pixel;
-  // Four warps take 128 pixels by 1, 2 or 4 banks. FMA's factors leave registers for only 2.
-  const bool is_wide =
-      filter.dtype != DType::float32 && (packing.banks % 4 == 0 || packing.banks > 6);
-  const int block_banks = is_wide ? 4 : packing.banks > 1 ? 2 : 1;
-  plan.threads = gemm_pixels;
-  plan.rows = block_banks > 1 ? 4 : 2;
+  // Two warps share out the pixels, and the others the banks. With one bank, four warps may. A
+  // stage that waits in registers is spread over more threads.
+  const bool fills_more_warps = packing.banks * 2 * gpu.wave_size > gemm_pixels;
+  plan.threads = !gpu.has_async_copy && fills_more_warps ? 2 * gemm_pixels : gemm_pixels;
+  const int warps = plan.threads / gpu.wave_size;
+  const int most_pixel_warps = std::min(gemm_pixels / plan.warp_pixels / 2, warps);
+  const int pixel_warps = packing.banks > 1 ? 2 : most_pixel_warps;
+  const int bank_warps = warps / pixel_warps;
+  // A warp takes two banks if few go to waste. The factors of dot products leave no registers.
+  const bool is_wide = plan.uses_matrices && packing.banks > 1 &&
+                       (packing.banks % (2 * bank_warps) == 0 || packing.banks > 3 * bank_warps);
+  const GemmPlan gemm{site, is_wide ? 2 : 1, gpu.has_async_copy ? 3 : 2};
+  const int block_banks = bank_warps * gemm.warp_banks;
+  plan.rows = gemm_pixels / plan.warp_pixels / pixel_warps;
   plan.pairs_columns = false;
-  plan.resident_blocks = block_banks == 4 || filter.dtype == DType::float32 ? 2 : 3;
+  plan.resident_blocks = resident_blocks(plan, gpu, is_wide ? 256 : 168);
   plan.shared_bytes =
-      gemm_stages * gemm_chunks * chunk_bytes * (gemm_pixels + block_banks * packing.bank_filters);
-  plan.walk = GemmPlan{site, block_banks == 4 ? 2 : 1};
+      gemm.stages * gemm_chunks * chunk_bytes * (gemm_pixels + block_banks * packing.bank_filters);
+  plan.unrolled_steps = has_large_factors(plan) ? 1 : gemm_chunks;
+  plan.walk = gemm;
 
   const int window = site == Site::window ? 2 : 1;
   plan.sites_across = ceil_div(problem.shape[column_axis], window);
@@ -172,8 +208,8 @@ std::string in_words(const Image& image, ChannelAccess access) {
 }  // namespace
 
 GpuPlan plan_gpu(const Problem& problem, const GpuDescription& gpu) {
-  if (std::stoi(gpu.arch.substr(3)) < 80) {
-    refuse("conv2d: needs a GPU of sm_80 or later, not ", gpu.arch);
+  if (gpu.matrix_unit == MatrixUnit::none) {
+    refuse("conv2d: needs sm_80 or later, CDNA, or RDNA 2 to 4, not ", gpu.arch);
   }
   const Epilogue& epilogue = problem.epilogue;
   if (epilogue.loads.size() > max_epilogue_arrays ||
@@ -183,18 +219,20 @@ GpuPlan plan_gpu(const Problem& problem, const GpuDescription& gpu) {
            max_epilogue_scalars);
   }
   const Filter& filter = problem.filter;
-  GpuPlan plan{.packing = Packing(filter, true)};
-  choose_accesses(problem, plan);
+  GpuPlan plan{.packing = Packing(filter, gpu.matrix_unit)};
+  plan.warp_pixels = 2 * gpu.wave_size / plan.packing.filter_lanes();
+  plan.uses_matrices = uses_matrices(filter, plan.packing);
+  choose_accesses(problem, gpu, plan);
 
   const ConvKernel wanted = filter.options.kernel;
   if (wanted == ConvKernel::direct) {
-    if (!plan_direct(problem, gpu.shared_bytes_per_multiprocessor - reserved_shared_bytes, plan)) {
+    if (!plan_direct(problem, gpu, gpu.most_shared_bytes_per_block, plan)) {
       refuse("conv2d: the direct kernel's smallest tile takes ", plan.shared_bytes,
              " bytes, more than the GPU's shared memory");
     }
   } else if (wanted != ConvKernel::automatic || plan.packing.pixel_chunks > max_direct_chunks ||
-             !plan_direct(problem, usual_tile_bytes, plan)) {
-    plan_gemm(problem, plan);
+             !plan_direct(problem, gpu, usual_tile_bytes(gpu), plan)) {
+    plan_gemm(problem, gpu, plan);
   }
   if (plan.blocks > int_limit) {
     refuse("conv2d: shape ", problem.shape, " is past the limit of one launch");
@@ -209,15 +247,17 @@ std::string family_of(const GpuPlan& plan) {
 std::string describe(const Problem& problem, const GpuPlan& plan) {
   std::string words = text(family_of(plan), " kernel over ", problem.shape, ": ");
   if (const auto* direct = std::get_if<DirectPlan>(&plan.walk)) {
-    words +=
-        text("tiles of ", plan.rows * direct->warps_down, "x", warp_pixels * direct->warps_across);
+    words += text("tiles of ", plan.rows * direct->warps_down, "x",
+                  plan.warp_pixels * direct->warps_across);
   } else {
     const Site site = std::get<GemmPlan>(plan.walk).site;
     words += text("an im2col view of ", im2col(problem).shape(),
                   site == Site::images ? ", with the batch split in fours" : "");
   }
   words += text(", ", plan.blocks, " blocks of ", plan.threads, " threads, ", plan.shared_bytes,
-                " bytes of shared memory\n  load  input: ", in_words(problem.input, plan.input));
+                " bytes of shared memory, ",
+                plan.uses_matrices ? "matrix instructions" : "dot products", "\n  load  input",
+                plan.input_buffer ? ", as a buffer: " : ": ", in_words(problem.input, plan.input));
   for (std::size_t index = 0; index < plan.loads.size(); ++index) {
     if (const std::optional<Image>& load = problem.epilogue.loads[index]) {
       words += text("  load  for the epilogue: ", in_words(*load, plan.loads[index]));

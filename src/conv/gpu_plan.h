@@ -17,7 +17,6 @@ namespace anystride::conv {
 struct DirectPlan {
   int warps_across = 1;
   int warps_down = 1;
-  int unrolled_steps = 1;
   std::int64_t together = 1;
   std::int64_t phase_columns = 0;
   std::int64_t plane_chunks = 0;
@@ -27,6 +26,7 @@ struct DirectPlan {
 struct GemmPlan {
   kernels::Site site{};
   int warp_banks = 1;
+  int stages = 0;
 };
 
 /// How a kernel gets at an image's channels. See `kernels::Image`.
@@ -35,13 +35,17 @@ struct ChannelAccess {
   int piece = 1;
 };
 
-/// How a GPU runs a convolution. Only `blocks` and the `sites` depend on the size of the image.
+/// How a GPU runs a convolution. Only `blocks`, the `sites` and `input_buffer` depend on the size
+/// of the image.
 struct GpuPlan {
   Packing packing;
   std::variant<DirectPlan, GemmPlan> walk{};
   int threads = 0;
   int resident_blocks = 1;  ///< That a multiprocessor should have the registers for.
-  int rows = 0;             ///< Of 16 pixels, that a warp computes.
+  int warp_pixels = 0;
+  int rows = 0;  ///< Of `warp_pixels`, that a warp computes.
+  int unrolled_steps = 1;
+  bool uses_matrices = false;
   bool pairs_columns = false;
   bool wide_strides = false;
   std::int64_t shared_bytes = 0;
@@ -49,6 +53,7 @@ struct GpuPlan {
   std::int64_t sites_down = 0;
   std::int64_t blocks = 0;
   ChannelAccess input{};
+  std::optional<Span> input_buffer{};  ///< Its span, if it is read by buffer loads.
   std::vector<ChannelAccess> outputs{};
   std::vector<ChannelAccess> loads{};  ///< For each of the epilogue's.
 };

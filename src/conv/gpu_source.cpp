@@ -3,7 +3,6 @@
 #include <array>
 
 #include "conv/gpu_arguments.h"
-#include "gpu/driver.h"
 #include "gpu/source.h"
 #include "layout/text.h"
 
@@ -44,8 +43,7 @@ std::string type_of(const Image& image, ChannelAccess access, bool per_pixel = t
 std::string filter_config(const Filter& filter, const Packing& packing) {
   const ConvOptions& options = filter.options;
   return constant("groups", options.groups) + constant("channels", filter.channels) +
-         constant("filters", filter.filters) +
-         constant("tiles", packing.bank_filters / kernels::tile_filters) +
+         constant("filters", filter.filters) + constant("tiles", packing.thread_filters() / 2) +
          constant("filter_rows", filter.rows) + constant("filter_columns", filter.columns) +
          constant("row_stride", options.stride[0]) + constant("column_stride", options.stride[1]) +
          constant("row_dilation", options.dilation[0]) +
@@ -55,18 +53,19 @@ std::string filter_config(const Filter& filter, const Packing& packing) {
 
 std::string walk_config(const GpuPlan& plan) {
   const std::string common = constant("threads", plan.threads) + constant("rows", plan.rows) +
-                             flag("pairs_columns", plan.pairs_columns);
+                             constant("unrolled_steps", plan.unrolled_steps) +
+                             flag("pairs_columns", plan.pairs_columns) +
+                             flag("uses_matrices", plan.uses_matrices) +
+                             flag("input_is_buffer", plan.input_buffer.has_value());
   if (const auto* direct = std::get_if<DirectPlan>(&plan.walk)) {
     return common + constant("warps_across", direct->warps_across) +
-           constant("warps_down", direct->warps_down) +
-           constant("unrolled_steps", direct->unrolled_steps) +
-           constant("together", direct->together) +
+           constant("warps_down", direct->warps_down) + constant("together", direct->together) +
            constant("phase_columns", direct->phase_columns) +
            constant("plane_chunks", direct->plane_chunks);
   }
   constexpr std::array sites{"pixel", "window", "images"};
   const auto& gemm = std::get<GemmPlan>(plan.walk);
-  return text(common, constant("warp_banks", gemm.warp_banks),
+  return text(common, constant("warp_banks", gemm.warp_banks), constant("stages", gemm.stages),
               "  static constexpr Site site = Site::", sites.at(static_cast<int>(gemm.site)),
               ";\n");
 }
@@ -106,11 +105,10 @@ std::string kernel_type(const Problem& problem, const GpuPlan& plan) {
 std::string source_of(const Problem& problem, const GpuPlan& plan) {
   return text("#include \"kernels/conv/", family_of(plan),
               ".h\"\n\nnamespace anystride::kernels {\n\n", expression_of(problem),
-              config_of(problem, plan), "using Kernel = ", kernel_type(problem, plan),
-              ";\nstatic_assert(sizeof(Kernel::Arguments) == ", sizeof(GpuArguments),
-              ");\n\nAX_KERNEL_RESIDENT(Config::threads, ", plan.resident_blocks, ") void ",
-              gpu::entry_name,
-              "(const Kernel::Arguments arguments) {\n  Kernel::run(arguments);\n}\n\n}\n");
+              config_of(problem, plan),
+              gpu::entry_of(kernel_type(problem, plan), sizeof(GpuArguments),
+                            text("Config::threads, ", plan.resident_blocks)),
+              "\n}\n");
 }
 
 }  // namespace anystride::conv

@@ -16,6 +16,16 @@ std::int64_t Image::offset(const Dims& index) const {
   return offset;
 }
 
+Span Image::span() const {
+  Layout stored = layout;
+  if (block != 0) {
+    stored.shape[channel_axis] = block;
+    stored.shape.push_back(stored_channels() / block);
+    stored.strides.push_back(block_stride);
+  }
+  return span_of(stored, size_of(dtype));
+}
+
 Image image_of(const View& view, int memory, std::int64_t channels, std::string_view name) {
   const int rank = view.shape.size();
   if ((rank != 4 && rank != 5) || view.byte_strides.size() != rank) {

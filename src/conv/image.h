@@ -25,6 +25,8 @@ struct Image {
   std::int64_t stored_channels() const {
     return block == 0 ? channels() : ceil_div(channels(), block) * block;
   }
+  /// Of the stored channels, from the base address.
+  Span span() const;
   /// Of the element at `index`, from the base address.
   std::int64_t offset(const Dims& index) const;
 };

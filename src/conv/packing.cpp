@@ -1,5 +1,7 @@
 #include "conv/packing.h"
 
+#include <algorithm>
+#include <bit>
 #include <vector>
 
 #include "anystride/fuse.h"
@@ -15,10 +17,13 @@ using kernels::chunk_bytes;
 // Weights are small. Plain kernels compile sooner, and more layers share them.
 constexpr Options plain_kernels{.tuning = {.unroll = false, .lanes = 1}};
 
-std::int64_t choose_bank_filters(std::int64_t filters, bool for_gpu) {
-  if (!for_gpu) return filters < 3 ? 1 : cpu::correlated_filters;
-  if (filters <= 8) return 8;
-  return filters <= 16 || (filters > 32 && filters <= 48) ? 16 : 32;
+/// A thread takes 2, 4 or 8 filters, and an MFMA instruction 16.
+std::int64_t choose_bank_filters(std::int64_t filters, const Packing& packing) {
+  if (packing.unit == MatrixUnit::none) return filters < 3 ? 1 : cpu::correlated_filters;
+  if (filters > 32 && filters <= 48) return 16;
+  const int least = packing.unit == MatrixUnit::mfma ? 16 : 2 * packing.filter_lanes();
+  return std::clamp<std::int64_t>(std::bit_ceil<std::uint64_t>(filters), least,
+                                  8 * packing.filter_lanes());
 }
 
 /// [K, ...] as [group, bank, filter, ...].
@@ -34,14 +39,15 @@ Expr as_fragments(const Expr& weights, const Filter& filter, const Packing& pack
   const std::int64_t per_word = 4 / size_of(filter.dtype);
   const std::int64_t spare = packing.pixel_chunks * 4 * per_word - filter.channels;
   const std::int64_t pair = packing.pixel_chunks % 2 == 0 ? 2 : 1;
-  const std::int64_t tiles = packing.bank_filters / kernels::tile_filters;
+  const std::int64_t tiles = packing.thread_filters() / 2;
   const std::int64_t loads = ceil_div(tiles * pair, 4);
   // [group, bank, lane's filters, load, tile, 2, pair of chunks, chunk, word, element, row, column]
   const Expr split = unflatten(unflatten(pad(weights, {0, 0, 0, 0, 0, spare}), 3,
                                          {packing.pixel_chunks / pair, pair, 4, per_word}),
-                               2, {4, loads, tiles / loads, 2});
-  return filter.dtype == DType::float32 ? permute(split, {0, 1, 10, 11, 6, 7, 3, 4, 5, 2, 8, 9})
-                                        : permute(split, {0, 1, 10, 11, 6, 3, 2, 5, 8, 4, 7, 9});
+                               2, {packing.filter_lanes(), loads, tiles / loads, 2});
+  const bool for_tensor_cores = packing.unit == MatrixUnit::mma && filter.dtype != DType::float32;
+  return for_tensor_cores ? permute(split, {0, 1, 10, 11, 6, 3, 2, 5, 8, 4, 7, 9})
+                          : permute(split, {0, 1, 10, 11, 6, 7, 3, 4, 5, 2, 8, 9});
 }
 
 template <class Arrange>
@@ -58,13 +64,14 @@ void copy_arranged(const View& source, const Arrange& arrange, std::byte* target
 
 }  // namespace
 
-Packing::Packing(const Filter& filter, bool for_gpu)
-    : for_gpu(for_gpu),
-      bank_filters(choose_bank_filters(filter.filters, for_gpu)),
+Packing::Packing(const Filter& filter, MatrixUnit unit)
+    : unit(unit),
+      bank_filters(choose_bank_filters(filter.filters, *this)),
       banks(ceil_div(filter.filters, bank_filters)),
       pixel_chunks(ceil_div(filter.channels * size_of(filter.dtype), chunk_bytes)) {
   const std::int64_t filters = filter.options.groups * banks * bank_filters;
-  const std::int64_t tap_bytes = for_gpu ? pixel_chunks * chunk_bytes : 4 * filter.channels;
+  const std::int64_t tap_bytes =
+      unit == MatrixUnit::none ? 4 * filter.channels : pixel_chunks * chunk_bytes;
   bias = element_count({filters, filter.rows, filter.columns, tap_bytes});
   late_bias = bias + 4 * filters;
   bytes = late_bias + (filter.adds_bias_late ? 4 * filter.all_filters() : 0);
@@ -72,15 +79,16 @@ Packing::Packing(const Filter& filter, bool for_gpu)
 
 void pack(const Filter& filter, const Packing& packing, const View& weight,
           const std::optional<View>& bias, std::byte* packed, Stream stream) {
+  const bool for_gpu = packing.unit != MatrixUnit::none;
   const auto arrange_weights = [&](Expr x) {
     if (weight.shape.size() == 5) {
       x = slice(flatten(permute(x, {0, 1, 4, 2, 3}), 1, 2), 1, 0, filter.channels);
     }
     x = in_banks(x, 4, filter, packing);
-    return packing.for_gpu ? as_fragments(x, filter, packing) : permute(x, {0, 1, 3, 4, 5, 2});
+    return for_gpu ? as_fragments(x, filter, packing) : permute(x, {0, 1, 3, 4, 5, 2});
   };
-  copy_arranged(weight, arrange_weights, packed,
-                packing.for_gpu ? filter.dtype : filter.sum_dtype(), stream);
+  copy_arranged(weight, arrange_weights, packed, for_gpu ? filter.dtype : filter.sum_dtype(),
+                stream);
 
   std::byte* const start = packed + packing.bias;
   if (bias && !filter.adds_bias_late) {

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "conv/filter.h"
+#include "plan/gpu_description.h"
 
 // A layer's own copy of its weights and bias, in the order that a back end reads them. Each
 // group's filters are padded with zeros to whole banks, which are computed together.
@@ -14,9 +15,15 @@ struct Packing {
   /// On the CPU the weights are [group, bank, channel, row, column, filter], in the sums' dtype.
   /// On a GPU they are [group, bank, row, column, chunk of channels], and then as
   /// kernels/conv/product.h takes them.
-  Packing(const Filter& filter, bool for_gpu);
+  Packing(const Filter& filter, MatrixUnit unit);
+  Packing(const Filter& filter, bool) : Packing(filter, MatrixUnit::none) {}
 
-  bool for_gpu;
+  /// Threads of a warp that share out one pixel's bank.
+  int filter_lanes() const { return unit == MatrixUnit::mma || unit == MatrixUnit::mfma ? 4 : 2; }
+  /// Of a bank, that one thread computes.
+  std::int64_t thread_filters() const { return bank_filters / filter_lanes(); }
+
+  MatrixUnit unit;  ///< `none` for the CPU.
   std::int64_t bank_filters;
   std::int64_t banks;         ///< Of one group.
   std::int64_t pixel_chunks;  ///< Of one group's channels, on a GPU.

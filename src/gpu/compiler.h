@@ -27,7 +27,4 @@ class Compiler {
 /// Loads the compiler on first use. Throws std::runtime_error, with the cause, if there is none.
 const Compiler& compiler(DeviceKind kind);
 
-/// Throws std::invalid_argument if no vendor names an architecture so.
-DeviceKind vendor_of(std::string_view arch);
-
 }  // namespace anystride::gpu

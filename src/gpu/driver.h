@@ -14,7 +14,8 @@ namespace anystride::gpu {
 /// A kernel that a driver has loaded. It stays loaded until the process ends.
 using KernelHandle = void*;
 
-/// Every generated source defines one `extern "C"` kernel of this name, with one struct parameter.
+/// Every generated source defines one `extern "C"` kernel of this name. `Launch::parameters` is its
+/// struct.
 inline constexpr const char* entry_name = "anystride_kernel";
 
 struct Launch {
@@ -35,7 +36,7 @@ class Driver {
   virtual const GpuDescription& describe(int device) const = 0;
   virtual KernelHandle load(int device, std::string_view binary) const = 0;
 
-  /// Needed before a launch with more than 48 KiB of shared memory.
+  /// Needed before a launch that takes more than the description's `shared_bytes_per_block`.
   virtual void allow_shared_bytes(int device, KernelHandle kernel, std::uint32_t bytes) const = 0;
 
   /// Where the hardware allows, the kernel may start before the stream's previous one has ended,

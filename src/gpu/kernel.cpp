@@ -13,16 +13,12 @@
 namespace anystride::gpu {
 namespace {
 
-constexpr std::size_t max_parameter_bytes = 32'752;  // CUDA's limit, in whole scalars.
+constexpr std::size_t max_parameter_bytes = 32 * 1024;  // No GPU takes more.
 
 }  // namespace
 
 ParameterTemplate::ParameterTemplate(const GpuPlan& plan)
     : bytes_(parameters_of(plan)), scalars_(plan.loop.scalars) {
-  if (bytes_.size() > max_parameter_bytes) {
-    refuse("fuse: ", plan.operands.size(), " arrays and ", scalars_.size(),
-           " scalars are past the limit of one launch, ", max_parameter_bytes, " bytes");
-  }
   for (const Operand& operand : plan.operands) bases_.push_back({operand.memory, operand.base});
 }
 
@@ -45,10 +41,20 @@ void ParameterTemplate::fill(std::byte* filled, std::span<std::byte* const> memo
 Generated generate(const Loop& loop, std::span<const int> misalignments, const GpuDescription& gpu,
                    const Tuning& tuning) {
   GpuPlan plan = plan_gpu(loop, misalignments, gpu, tuning);
+  ParameterTemplate parameters(plan);
+  const auto fits = [&] { return std::cmp_less_equal(parameters.size(), gpu.parameter_bytes); };
+  if (!fits() && std::holds_alternative<TilePlan>(plan.walk)) {
+    plan = plan_without_tiles(loop, misalignments, gpu, tuning);
+    parameters = ParameterTemplate(plan);
+  }
+  if (!fits()) {
+    refuse("fuse: ", plan.operands.size(), " arrays and ", loop.scalars.size(),
+           " scalars are past the limit of one launch on ", gpu.arch, ", ", gpu.parameter_bytes,
+           " bytes");
+  }
   if (plan.blocks > std::numeric_limits<std::int32_t>::max()) {
     refuse("fuse: shape ", loop.shape(), " is past the limit of one launch");
   }
-  ParameterTemplate parameters(plan);
   std::string source = source_of(plan, parameters.size());
   return {std::move(plan), std::move(parameters), std::move(source)};
 }

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <cstdlib>
 #include <mutex>
 #include <stdexcept>
 
@@ -60,14 +61,42 @@ void* SharedLibrary::symbol(const char* name) const {
   return address;
 }
 
-std::vector<std::filesystem::path> library_folders() {
-  const std::scoped_lock lock(folders().mutex);
-  return folders().paths;
-}
-
 void add_library_folder(const std::filesystem::path& folder) {
   const std::scoped_lock lock(folders().mutex);
   folders().paths.push_back(folder);
+}
+
+std::vector<std::filesystem::path> search_folders(std::initializer_list<const char*> variables,
+                                                  const std::filesystem::path& usual_toolkit,
+                                                  const char* subfolder) {
+  const std::scoped_lock lock(folders().mutex);
+  std::vector<std::filesystem::path> paths = folders().paths;
+  for (const char* variable : variables) {
+    if (const char* toolkit = std::getenv(variable); toolkit != nullptr && *toolkit != '\0') {
+      paths.push_back(std::filesystem::path(toolkit) / subfolder);
+    }
+  }
+  paths.insert(paths.end(), {std::filesystem::path(), usual_toolkit / subfolder});
+  return paths;
+}
+
+SharedLibrary find_library(std::span<const std::string> names,
+                           std::span<const std::filesystem::path> folders,
+                           const std::string& missing) {
+  for (const std::string& name : names) {
+    if (const auto library = SharedLibrary::already_loaded(name)) return *library;
+  }
+  std::optional<std::filesystem::path> unloadable;
+  for (const std::filesystem::path& folder : folders) {
+    for (const std::string& name : names) {
+      if (const auto library = SharedLibrary::open(folder / name)) return *library;
+      std::error_code unreadable;
+      if (!unloadable && !folder.empty() && exists(folder / name, unreadable))
+        unloadable = folder / name;
+    }
+  }
+  if (unloadable) return SharedLibrary(*unloadable);
+  throw std::runtime_error(missing);
 }
 
 }  // namespace anystride::gpu

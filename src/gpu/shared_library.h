@@ -1,7 +1,9 @@
 #pragma once
 
 #include <filesystem>
+#include <initializer_list>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -36,8 +38,8 @@ class SharedLibrary {
 template <class Signature>
 class Import {
  public:
-  Import(const SharedLibrary& library, const char* name)
-      : function_(reinterpret_cast<Signature*>(library.symbol(name))) {}
+  Import(const SharedLibrary& library, const std::string& name)
+      : function_(reinterpret_cast<Signature*>(library.symbol(name.c_str()))) {}
 
   /// Converts wherever it is called, so arguments are checked against `Signature` itself.
   operator Signature*() const { return function_; }
@@ -46,8 +48,18 @@ class Import {
   Signature* function_;
 };
 
-/// Folders to search for a vendor's compiler, in the order that they were added.
-std::vector<std::filesystem::path> library_folders();
 void add_library_folder(const std::filesystem::path& folder);
+
+/// Where a vendor's libraries may be: the folders that were added, `subfolder` of each toolkit that
+/// `variables` name, the loader's own search as an empty path, and the toolkit's usual place.
+std::vector<std::filesystem::path> search_folders(std::initializer_list<const char*> variables,
+                                                  const std::filesystem::path& usual_toolkit,
+                                                  const char* subfolder);
+
+/// The first of `names` that the process has loaded, or else the first that loads from a folder.
+/// Otherwise throws std::runtime_error: with the loader's reason if one is there, or `missing`.
+SharedLibrary find_library(std::span<const std::string> names,
+                           std::span<const std::filesystem::path> folders,
+                           const std::string& missing);
 
 }  // namespace anystride::gpu

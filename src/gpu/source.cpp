@@ -91,7 +91,8 @@ std::string operand_type(const GpuPlan& plan, std::size_t index) {
   const bool is_wide = operand.mode == Mode::vector || operand.mode == Mode::shifted;
   return text("\n    Operand<", index, ", ", type_name(operand.dtype), ", ",
               truth(operand.is_store), ", ", mode_name(operand.mode), ", ", truth(operand.is_flat),
-              ", ", operand.width(), ", ", used, ", ", truth(is_wide && operand.step() < 0), ">");
+              ", ", operand.width(), ", ", used, ", ", truth(is_wide && operand.step() < 0), ", ",
+              truth(operand.is_nontemporal), ">");
 }
 
 std::string kernel_type(const GpuPlan& plan) {
@@ -104,7 +105,7 @@ std::string kernel_type(const GpuPlan& plan) {
     const Operand& operand = plan.operands[index];
     return text("\n    Stage<", index, ", ", type_name(operand.dtype), ", ",
                 truth(operand.is_store), ", ", mode_name(stage.mode), ", ", stage.lanes, ", ",
-                stage.steps, ", ", stage.skew, ">");
+                stage.steps, ", ", stage.skew, ", ", truth(stage.is_async), ">");
   });
   return text("Tile<Config, StageList<", stages, ">,", operands, ">");
 }
@@ -146,15 +147,19 @@ std::string flag(std::string_view name, bool value) {
   return text("  static constexpr bool ", name, " = ", truth(value), ";\n");
 }
 
+std::string entry_of(std::string_view kernel_type, std::size_t parameter_bytes,
+                     std::string_view launch_bounds) {
+  return text("using Kernel = ", kernel_type,
+              ";\nstatic_assert(sizeof(Kernel::Arguments) == ", parameter_bytes, ");\n\nAX_ENTRY(",
+              entry_name, ", Kernel, ", launch_bounds, ")\n");
+}
+
 std::string source_of(const GpuPlan& plan, std::size_t parameter_bytes) {
   const bool has_ops = std::ranges::count(plan.loop.code, Step::op, &Instruction::step) > 0;
   return text(has_ops ? "#include \"kernels/ops.h\"\n" : "", "#include \"kernels/",
               std::holds_alternative<TilePlan>(plan.walk) ? "tile" : "stream",
               ".h\"\n\nnamespace anystride::kernels {\n\n", expression_of(plan), config_of(plan),
-              "using Kernel = ", kernel_type(plan),
-              ";\nstatic_assert(sizeof(Kernel::Arguments) == ", parameter_bytes,
-              ");\n\nAX_KERNEL(Config::threads) void ", entry_name,
-              "(const Kernel::Arguments arguments) {\n  Kernel::run(arguments);\n}\n\n}\n");
+              entry_of(kernel_type(plan), parameter_bytes, "Config::threads"), "\n}\n");
 }
 
 }  // namespace anystride::gpu

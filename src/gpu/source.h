@@ -17,6 +17,10 @@ std::string_view type_name(DType dtype);
 /// `struct Compute`, which takes a pointer to the pairs of each of `plan.operands`.
 std::string expression_of(const GpuPlan& plan);
 
+/// Names the kernel, checks the size of its argument, and defines the entry.
+std::string entry_of(std::string_view kernel_type, std::size_t parameter_bytes,
+                     std::string_view launch_bounds);
+
 /// A member of a kernel's `Config`.
 std::string constant(std::string_view name, std::int64_t value);
 std::string flag(std::string_view name, bool value);

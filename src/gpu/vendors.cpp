@@ -2,23 +2,20 @@
 #include "gpu/cuda/driver.h"
 #include "gpu/cuda/nvrtc.h"
 #include "gpu/driver.h"
+#include "gpu/hip/driver.h"
+#include "gpu/hip/hiprtc.h"
 #include "layout/text.h"
 
 namespace anystride::gpu {
 
 const Driver& driver(DeviceKind kind) {
-  if (kind != DeviceKind::cuda) refuse("the CPU has no GPU driver");
-  return cuda::driver();
+  if (kind == DeviceKind::cpu) refuse("the CPU has no GPU driver");
+  return kind == DeviceKind::cuda ? cuda::driver() : hip::driver();
 }
 
 const Compiler& compiler(DeviceKind kind) {
-  if (kind != DeviceKind::cuda) refuse("the CPU has no run-time compiler");
-  return cuda::compiler();
-}
-
-DeviceKind vendor_of(std::string_view arch) {
-  if (!arch.starts_with("sm_")) refuse("'", arch, "' is not a GPU architecture, such as sm_90");
-  return DeviceKind::cuda;
+  if (kind == DeviceKind::cpu) refuse("the CPU has no run-time compiler");
+  return kind == DeviceKind::cuda ? cuda::compiler() : hip::compiler();
 }
 
 }  // namespace anystride::gpu

@@ -10,8 +10,8 @@
 //   decay(x)              exp(-|x|)
 //   mul_add(a, b, c)      a * b + c, fused if that is as fast. For approximations only.
 //   at_most(x, limit)     The smaller, for a limit of +0 or more. Either one if x is NaN.
-//   quick_exp2(x)         For f32 under 2^22 in size. Near the ends of the range, may give 0 or
-//   inf. quick_reciprocal(x)   For f32, within 1 ulp. May flush subnormals to zero.
+//   quick_exp2(x)         For f32 under 2^22 in size. May give 0 or inf near the range's ends.
+//   quick_reciprocal(x)   For f32, within 1 ulp. May flush subnormals to zero.
 //
 // It also says which of these the hardware has, and defines those:
 //
@@ -24,6 +24,8 @@
 
 #ifdef __CUDACC__
 #include "kernels/vendor/cuda_math.h"
+#elif defined(AX_AMD)
+#include "kernels/vendor/hip_math.h"
 #else
 #include "kernels/vendor/host_exp.h"
 #include "kernels/vendor/host_log.h"

@@ -56,7 +56,7 @@ struct Memory {
 /// Each index of an operand has `width` adjacent elements, as a pixel has channels. A load needs
 /// only those whose bits are set in `used`.
 template <int number_, class T, bool is_store_, Mode mode_, bool is_flat_ = true, int width_ = 1,
-          u32 used_ = 1, bool reversed_ = false>
+          u32 used_ = 1, bool reversed_ = false, bool nontemporal_ = false>
 struct Operand {
   using Element = T;
   static constexpr int number = number_;
@@ -66,11 +66,12 @@ struct Operand {
   static constexpr int width = width_;
   static constexpr u32 used = used_;
   static constexpr bool reversed = reversed_;
+  static constexpr bool nontemporal = nontemporal_;
 };
 
 /// A load of `count` adjacent elements. It is asked for in one place and taken in another, so that
 /// a thread can have many in flight.
-template <class T, int count, bool aligned, int width = 1, u32 used = 1>
+template <class T, int count, bool aligned, int width, u32 used, bool nontemporal>
 struct Window {
   static constexpr int bytes = count * sizeof(T);
   static constexpr int chunk = access_size(bytes);
@@ -88,7 +89,8 @@ struct Window {
   template <class Index>
   AX_INLINE void request(const Memory<Index>& memory, Index offset) {
     const Index start = aligned ? offset : offset & ~Index{chunk - 1};
-    if (is_safe(memory, start)) words = load_words<covered / 4, chunk>(memory.base + start);
+    if (is_safe(memory, start))
+      words = load_words<covered / 4, chunk, nontemporal>(memory.base + start);
   }
 
   template <class Index>
@@ -123,8 +125,8 @@ struct Register {
   static constexpr bool is_uniform = Op::mode == Mode::broadcast || Op::mode == Mode::two_rows;
   static constexpr int first_lane = Op::reversed ? lanes - 1 : 0;
 
-  Conditional<is_wide, Window<T, lanes * width, is_aligned, width, Op::used>, char> window,
-      next_row;
+  Conditional<is_wide, Window<T, lanes * width, is_aligned, width, Op::used, Op::nontemporal>, char>
+      window, next_row;
   Array<T, lanes * width> elements;
   Array<Pair<T>, width> pairs;
 
@@ -213,7 +215,7 @@ struct Register {
     if constexpr (Op::is_store) {
       char* const base = cursor.memory(Op{}).base;
       if constexpr (is_wide) {
-        store_words(base + cursor.offset(Op{}, first_lane), pack(elements));
+        store_words<Op::nontemporal>(base + cursor.offset(Op{}, first_lane), pack(elements));
       } else {
         AX_UNROLL
         for (int index = 0; index < lanes * width; ++index) {

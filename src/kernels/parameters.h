@@ -34,7 +34,7 @@ struct Divisor {
 template <class Index, int scalar_count, int operand_count, class Geometry>
 struct Parameters {
   ScalarSlot scalars[scalar_count];
-  char* bases[operand_count];
+  GlobalAddress bases[operand_count];
   struct {
     Index origin;  ///< The offset of index zero.
     Index low;

@@ -4,6 +4,8 @@
 
 #ifdef __CUDACC__
 #include "kernels/vendor/cuda_math.h"
+#elif defined(AX_AMD)
+#include "kernels/vendor/hip_math.h"
 #else
 #include "kernels/vendor/host_math.h"
 #endif

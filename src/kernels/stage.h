@@ -36,11 +36,11 @@ struct StageGeometry {
 
 /// Operand `number_` moves in vectors of `lanes` elements, `steps` at a time. `skew` is the padding
 /// in bytes after each `lanes` lines of the buffer, which spreads a warp over the banks.
-template <int number_, class T, bool is_store_, Mode mode, int lanes, int steps, int skew>
+template <int number_, class T, bool is_store_, Mode mode, int lanes, int steps, int skew,
+          bool is_async>
 struct Stage {
   static constexpr int number = number_;
   static constexpr bool is_store = is_store_;
-  static constexpr bool is_async = !is_store && lanes == 1 && sizeof(T) >= 4;
   using Op = Operand<number, T, is_store, mode>;
 
   template <class Index>

@@ -84,6 +84,7 @@ struct Stream {
     for (int step = 0; step < Config::steps; ++step) {
       if (in_bounds(step)) registers[step].load(cursor(step));
     }
+    keep_loads_above();
     AX_UNROLL
     for (int step = 0; step < Config::steps; ++step) {
       if (in_bounds(step)) registers[step].compute(cursor(step), arguments.scalars);

@@ -161,7 +161,7 @@ struct Tile<Config, StageList<Stages...>, Ops...> {
     row.end = geometry.row_length;
     if constexpr (Config::ragged) {
       // A base is aligned to a vector, but perhaps not to a sector.
-      const auto base = reinterpret_cast<u64>(arguments.bases[Config::anchor]);
+      const auto base = bit_cast<u64>(arguments.bases[Config::anchor]);
       const u32 before = geometry.has_halo != 0 ? static_cast<u32>(base) : 0;
       const u32 place =
           (before + static_cast<u32>(row.offsets[Config::anchor])) / Config::anchor_size;

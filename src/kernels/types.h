@@ -5,6 +5,9 @@
 
 #ifdef __CUDACC__
 #define AX_INLINE __device__ __forceinline__
+#elif defined(__HIP__)
+#define AX_AMD
+#define AX_INLINE __attribute__((device, always_inline)) inline
 #else
 // A function that is always inlined leaves no symbol, so the linker cannot hand the copy built for
 // one instruction set to the code built for another.
@@ -94,6 +97,18 @@ AX_INLINE To bit_cast(From from) {
   static_assert(sizeof(To) == sizeof(From));
   return __builtin_bit_cast(To, from);
 }
+
+/// A pointer among a kernel's arguments. Unless AMD's compiler knows it to be global, it uses flat
+/// accesses, which return out of order and so cannot be awaited one by one.
+struct GlobalAddress {
+#ifdef __HIP__
+  __attribute__((address_space(1))) char* pointer;
+  AX_INLINE operator char*() const { return (char*)pointer; }
+#else
+  char* pointer;
+  AX_INLINE operator char*() const { return pointer; }
+#endif
+};
 
 template <class Float>
 AX_INLINE Float infinity() {

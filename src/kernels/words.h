@@ -30,20 +30,30 @@ AX_INLINE void store_element(char* address, T value) {
   *reinterpret_cast<Chunk<sizeof(T)>*>(address) = bit_cast<Chunk<sizeof(T)>>(value);
 }
 
-template <int count, int chunk_bytes>
+template <bool nontemporal, int bytes>
+AX_INLINE Chunk<bytes> load_chunk(const char* address) {
+  const auto* chunk = reinterpret_cast<const Chunk<bytes>*>(address);
+  if constexpr (nontemporal) {
+    return load_nontemporal(chunk);
+  } else {
+    return *chunk;
+  }
+}
+
+template <int count, int chunk_bytes, bool nontemporal = false>
 AX_INLINE Array<u32, count> load_words(const char* address) {
   constexpr int step = chunk_bytes / 4;
   Array<u32, count> words;
   AX_UNROLL
   for (int first = 0; first < count; first += step) {
-    const auto chunk = *reinterpret_cast<const Chunk<chunk_bytes>*>(address + 4 * first);
+    const auto chunk = load_chunk<nontemporal, chunk_bytes>(address + 4 * first);
     AX_UNROLL
     for (int word = 0; word < step; ++word) words.at[first + word] = chunk.at[word];
   }
   return words;
 }
 
-template <int count>
+template <bool nontemporal = false, int count>
 AX_INLINE void store_words(char* address, const Array<u32, count>& words) {
   constexpr int chunk_bytes = access_size(4 * count);
   constexpr int step = chunk_bytes / 4;
@@ -52,20 +62,26 @@ AX_INLINE void store_words(char* address, const Array<u32, count>& words) {
     Chunk<chunk_bytes> chunk;
     AX_UNROLL
     for (int word = 0; word < step; ++word) chunk.at[word] = words.at[first + word];
-    *reinterpret_cast<Chunk<chunk_bytes>*>(address + 4 * first) = chunk;
+    auto* const target = reinterpret_cast<Chunk<chunk_bytes>*>(address + 4 * first);
+    if constexpr (nontemporal) {
+      store_nontemporal(target, chunk);
+    } else {
+      *target = chunk;
+    }
   }
 }
 
 /// `count` words, starting `bytes` into `words`. Selects stand in for indexing at run time, which
-/// would move the array to local memory.
+/// would move the array to local memory, as would an inner loop whose length follows the outer.
 template <int count, int total>
 AX_INLINE Array<u32, count> shift_down(Array<u32, total> words, u32 bytes, bool whole_words) {
   AX_UNROLL
   for (int distance = (total - count) / 2; distance > 0; distance /= 2) {
     const bool moves = (bytes & (4 * distance)) != 0;
     AX_UNROLL
-    for (int word = 0; word + distance < total; ++word) {
-      words.at[word] = moves ? words.at[word + distance] : words.at[word];
+    for (int word = 0; word < total; ++word) {
+      if (word + distance < total)
+        words.at[word] = moves ? words.at[word + distance] : words.at[word];
     }
   }
   Array<u32, count> result;

@@ -17,17 +17,19 @@ namespace {
 constexpr std::int64_t min_run_bytes = 128;
 constexpr std::int64_t max_folded_extent = 4;
 constexpr std::size_t max_folded_accesses = 24;
-// Data that comes round again within this many bytes is still in L2.
-constexpr std::int64_t l2_reuse_bytes = 24 << 20;
+constexpr std::int64_t max_reuse_bytes = 24 << 20;
 
 /// Whether `operand` is broadcast along an axis so long in coming round that it is read again.
-bool is_read_again(const Operand& operand, std::span<const Operand> operands) {
+bool is_read_again(const Operand& operand, std::span<const Operand> operands,
+                   const GpuDescription& gpu) {
+  // Data that comes round again within this many bytes is still in the cache.
+  const std::int64_t reuse_bytes = std::min(gpu.cache_bytes / 2, max_reuse_bytes);
   std::int64_t bytes = 0;
   for (const Operand& other : operands) bytes += other.size();
   std::int64_t own = operand.size();
   for (int axis = operand.layout.rank() - 1; axis >= 0; --axis) {
     const bool repeats = operand.layout.strides[axis] == 0;
-    if (repeats && bytes > l2_reuse_bytes && own > l2_reuse_bytes / 8) return true;
+    if (repeats && bytes > reuse_bytes && own > reuse_bytes / 8) return true;
     bytes *= operand.layout.shape[axis];
     if (!repeats) own *= operand.layout.shape[axis];
   }
@@ -35,14 +37,14 @@ bool is_read_again(const Operand& operand, std::span<const Operand> operands) {
 }
 
 /// Whether every operand that matters moves in long runs of wide accesses.
-bool streams_well(const GpuPlan& plan) {
+bool streams_well(const GpuPlan& plan, const GpuDescription& gpu) {
   return std::ranges::all_of(plan.operands, [&](const Operand& operand) {
     if (!operand.is_large() && !operand.is_store) return true;
     // Neighbouring lanes' loads meet in L1, however they are split.
     const bool shares_lines =
         operand.is_adjacent() && (!operand.is_store || operand.access_bytes(plan.lanes) < 4);
     return (operand.mode != Mode::scalar || shares_lines || plan.lanes == 1) &&
-           !operand.is_out_of_order(min_run_bytes) && !is_read_again(operand, plan.operands);
+           !operand.is_out_of_order(min_run_bytes) && !is_read_again(operand, plan.operands, gpu);
   });
 }
 
@@ -59,7 +61,7 @@ Loop folded(const Loop& loop, int axis) {
 
 /// A stream kernel that takes a tiny axis, such as a pixel's channels, apart in registers.
 std::optional<GpuPlan> plan_folded(const GpuPlan& unfolded, std::span<const int> misalignments,
-                                   const Tuning& tuning) {
+                                   const GpuDescription& gpu, const Tuning& tuning) {
   const Loop& loop = unfolded.loop;
   for (int axis = 0; axis < loop.shape().size(); ++axis) {
     const std::int64_t extent = loop.shape()[axis];
@@ -70,11 +72,11 @@ std::optional<GpuPlan> plan_folded(const GpuPlan& unfolded, std::span<const int>
         extent * (loop.loads.size() + loop.stores.size()) > max_folded_accesses) {
       continue;
     }
-    GpuPlan plan = plan_stream(folded(loop, axis), misalignments, tuning);
+    GpuPlan plan = plan_stream(folded(loop, axis), misalignments, gpu, tuning);
     const bool is_wide = std::ranges::none_of(plan.operands, [](const Operand& operand) {
       return operand.is_large() && operand.mode == Mode::scalar;
     });
-    if (is_wide && streams_well(plan)) return plan;
+    if (is_wide && streams_well(plan, gpu)) return plan;
   }
   return std::nullopt;
 }
@@ -88,11 +90,11 @@ GpuPlan choose_family(const Loop& loop, std::span<const int> misalignments,
                       const GpuDescription& gpu, const Tuning& tuning) {
   if (element_count(loop.shape()) * 4 <=
       std::int64_t{gpu.multiprocessors} * gpu.threads_per_multiprocessor) {
-    return because("the GPU has a thread for each element", plan_small(loop, misalignments));
+    return because("the GPU has a thread for each element", plan_small(loop, misalignments, gpu));
   }
-  GpuPlan stream = plan_stream(loop, misalignments, tuning);
-  if (streams_well(stream)) return because("the operands share an order", std::move(stream));
-  if (auto plan = plan_folded(stream, misalignments, tuning)) {
+  GpuPlan stream = plan_stream(loop, misalignments, gpu, tuning);
+  if (streams_well(stream, gpu)) return because("the operands share an order", std::move(stream));
+  if (auto plan = plan_folded(stream, misalignments, gpu, tuning)) {
     return because("a tiny axis is rearranged in registers", std::move(*plan));
   }
 
@@ -103,7 +105,7 @@ GpuPlan choose_family(const Loop& loop, std::span<const int> misalignments,
     return operand.is_large() && std::abs(operand.step()) > operand.size();
   });
   const bool is_reread = std::ranges::any_of(stream.operands, [&](const Operand& operand) {
-    return is_read_again(operand, stream.operands);
+    return is_read_again(operand, stream.operands, gpu);
   });
   // Over ragged rows, a gather takes 2.6x the floor on bytes, 1.3x on halves and 1.0x on words.
   const int size = first_store(stream.operands).size();
@@ -117,7 +119,20 @@ GpuPlan choose_family(const Loop& loop, std::span<const int> misalignments,
     }
   }
   return because("an operand has gaps between its elements or its ragged rows",
-                 plan_gather(loop, misalignments, tuning));
+                 plan_gather(loop, misalignments, gpu, tuning));
+}
+
+/// When a call moves more than the cache holds, what it touches once would only push out the rest.
+/// A vector of several accesses, or a shifted one, needs the cache to merge them.
+void mark_nontemporal(GpuPlan& plan, const GpuDescription& gpu) {
+  std::int64_t bytes = 0;
+  for (const Operand& operand : plan.operands) bytes += operand.bytes();
+  if (!gpu.has_nontemporal_access || bytes <= gpu.cache_bytes) return;
+  for (Operand& operand : plan.operands) {
+    operand.is_nontemporal = operand.mode == Mode::vector &&
+                             std::ranges::count(operand.layout.strides, 0) == 0 &&
+                             plan.lanes * operand.width() * operand.size() <= vector_bytes;
+  }
 }
 
 void check(const Tuning& tuning) {
@@ -136,7 +151,15 @@ void check(const Tuning& tuning) {
 GpuPlan plan_gpu(const Loop& loop, std::span<const int> misalignments, const GpuDescription& gpu,
                  const Tuning& tuning) {
   check(tuning);
-  return choose_family(loop, misalignments, gpu, tuning);
+  GpuPlan plan = choose_family(loop, misalignments, gpu, tuning);
+  mark_nontemporal(plan, gpu);
+  return plan;
+}
+
+GpuPlan plan_without_tiles(const Loop& loop, std::span<const int> misalignments,
+                           const GpuDescription& gpu, const Tuning& tuning) {
+  return because("a tile's geometry is too large for a launch",
+                 plan_gather(loop, misalignments, gpu, tuning));
 }
 
 }  // namespace anystride

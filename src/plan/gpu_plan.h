@@ -37,7 +37,8 @@ struct StagePlan {
   int lanes = 1;
   int steps = 1;
   int skew = 0;
-  std::vector<int> run;  ///< The tile's axes that are adjacent in global memory, innermost first.
+  bool is_async = false;  ///< Elements go straight to shared memory, past the registers.
+  std::vector<int> run;   ///< The tile's axes that are adjacent in global memory, innermost first.
   std::vector<int> across;  ///< The rest, with those of a row outermost.
   std::int64_t halo_runs = 0;
   std::int64_t halo_reach = 0;       ///< Elements past a row's end that those runs fill.
@@ -99,6 +100,10 @@ struct GpuPlan {
 /// A pure function. `misalignments` has each memory's address modulo `vector_bytes`.
 GpuPlan plan_gpu(const Loop& loop, std::span<const int> misalignments, const GpuDescription& gpu,
                  const Tuning& tuning);
+
+/// For when a tile's geometry is more than the GPU takes as a kernel's argument.
+GpuPlan plan_without_tiles(const Loop& loop, std::span<const int> misalignments,
+                           const GpuDescription& gpu, const Tuning& tuning);
 
 /// A plan in words.
 struct PlanNotes {

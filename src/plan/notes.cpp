@@ -31,6 +31,7 @@ std::string how(const GpuPlan& plan, std::size_t index) {
   }
   return text(how(operand.mode, operand.access_bytes(plan.lanes)),
               operand.step() < 0 ? ", reversed" : "",
+              operand.is_nontemporal ? ", non-temporal" : "",
               operand.width() > 1 ? text(", one element in ", operand.width()) : "");
 }
 

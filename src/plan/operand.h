@@ -25,7 +25,8 @@ struct Operand {
   std::int64_t base = 0;  ///< From the memory's address to an aligned one, below every element.
   Layout layout;          ///< From `base`.
   Mode mode = Mode::scalar;
-  bool is_flat = false;  ///< Its offset is a multiple of the index that the kernel walks.
+  bool is_flat = false;         ///< Its offset is a multiple of the index that the kernel walks.
+  bool is_nontemporal = false;  ///< Its vectors are not worth keeping in a cache.
 
   int size() const { return size_of(dtype); }
   int width() const { return static_cast<int>(slots.size()); }

@@ -6,7 +6,7 @@
 namespace anystride {
 namespace {
 
-constexpr int default_threads = 128;
+constexpr int block_waves = 4;  // One for each of a multiprocessor's schedulers.
 
 int rounded_rank(int rank) { return rank <= 2 ? rank : rank + rank % 2; }
 
@@ -29,9 +29,9 @@ bool is_worth_joining(const Operand& operand, int lanes) {
 }
 
 GpuPlan finish(const Loop& loop, std::vector<Operand> operands, int lanes, StreamPlan walk,
-               const Tuning& tuning) {
+               const GpuDescription& gpu, const Tuning& tuning) {
   GpuPlan plan;
-  plan.threads = tuning.threads > 0 ? tuning.threads : default_threads;
+  plan.threads = tuning.threads > 0 ? tuning.threads : block_waves * gpu.wave_size;
   plan.lanes = lanes;
   plan.steps = choose_steps(loop, operands, lanes, tuning);
   plan.interleave = tuning.interleave;
@@ -48,7 +48,7 @@ GpuPlan finish(const Loop& loop, std::vector<Operand> operands, int lanes, Strea
 }
 
 GpuPlan plan_vectors(const Loop& loop, std::vector<Operand> operands, int lanes,
-                     const Tuning& tuning) {
+                     const GpuDescription& gpu, const Tuning& tuning) {
   const Dims& shape = loop.shape();
   for (Operand& operand : operands) operand.is_flat = operand.is_flat_over(shape.size());
 
@@ -72,24 +72,27 @@ GpuPlan plan_vectors(const Loop& loop, std::vector<Operand> operands, int lanes,
       operand.mode = Mode::straddling;
     }
   }
-  return finish(loop, std::move(operands), lanes, walk, tuning);
+  return finish(loop, std::move(operands), lanes, walk, gpu, tuning);
 }
 
 }  // namespace
 
-GpuPlan plan_stream(const Loop& loop, std::span<const int> misalignments, const Tuning& tuning) {
+GpuPlan plan_stream(const Loop& loop, std::span<const int> misalignments, const GpuDescription& gpu,
+                    const Tuning& tuning) {
   std::vector<Operand> operands = make_operands(loop, misalignments, true);
   const int lanes = choose_lanes(loop, operands, tuning);
-  return plan_vectors(loop, std::move(operands), lanes, tuning);
+  return plan_vectors(loop, std::move(operands), lanes, gpu, tuning);
 }
 
-GpuPlan plan_gather(const Loop& loop, std::span<const int> misalignments, const Tuning& tuning) {
-  return plan_vectors(loop, make_operands(loop, misalignments, false), 1, tuning);
+GpuPlan plan_gather(const Loop& loop, std::span<const int> misalignments, const GpuDescription& gpu,
+                    const Tuning& tuning) {
+  return plan_vectors(loop, make_operands(loop, misalignments, false), 1, gpu, tuning);
 }
 
-GpuPlan plan_small(const Loop& loop, std::span<const int> misalignments) {
+GpuPlan plan_small(const Loop& loop, std::span<const int> misalignments,
+                   const GpuDescription& gpu) {
   const StreamPlan walk{.rank = std::max(rounded_rank(loop.shape().size()), 4)};
-  return finish(loop, make_operands(loop, misalignments, false), 1, walk,
+  return finish(loop, make_operands(loop, misalignments, false), 1, walk, gpu,
                 {.unroll = false, .threads = 256});
 }
 

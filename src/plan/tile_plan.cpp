@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstdlib>
 #include <limits>
-
 #include <utility>
 
 #include "plan/stage_plan.h"
@@ -15,7 +14,6 @@ namespace {
 
 constexpr int default_threads = 256;
 constexpr std::int64_t long_row_bytes = 256;
-constexpr std::int64_t max_shared_bytes = 48 * 1024;
 constexpr std::int64_t max_group = 128;
 constexpr std::size_t max_stages = 6;
 constexpr std::ptrdiff_t max_finalists = 6;
@@ -135,9 +133,15 @@ std::optional<GpuPlan> plan_tile(const Loop& loop, std::span<const int> misalign
   }
   plan.wide_index = needs_wide_index(plan.operands);
 
+  // Two blocks at least share a multiprocessor, so that one loads while the other stores. The
+  // tables take the last sixth.
+  const int max_shared_bytes = std::min(
+      {gpu.shared_bytes_per_block, gpu.shared_bytes_per_multiprocessor / 2, max_tile_bytes});
+  const int max_buffer_bytes = max_shared_bytes / 6 * 5;
+
   // Bank conflicts take longer to count, so only the most promising tiles get that far.
   std::vector<std::pair<double, TilePlan>> ranked;
-  for (TilePlan& tile : candidate_tiles(plan, row_axes)) {
+  for (TilePlan& tile : candidate_tiles(plan, row_axes, max_buffer_bytes)) {
     const double cost = cost_of(tile, plan, gpu);
     ranked.emplace_back(cost, std::move(tile));
   }
@@ -147,14 +151,14 @@ std::optional<GpuPlan> plan_tile(const Loop& loop, std::span<const int> misalign
   TilePlan* tile = nullptr;
   double least = std::numeric_limits<double>::infinity();
   for (auto& [estimate, finalist] : std::span(ranked).first(finalists)) {
-    lay_out_shared_memory(finalist, plan, tuning);
+    lay_out_shared_memory(finalist, plan, gpu, tuning);
     const double cost = cost_of(finalist, plan, gpu);
     if (plan.shared_bytes > max_shared_bytes || cost >= least) continue;
     least = cost;
     tile = &finalist;
   }
   if (tile == nullptr) return std::nullopt;
-  lay_out_shared_memory(*tile, plan, tuning);
+  lay_out_shared_memory(*tile, plan, gpu, tuning);
 
   order_grid(*tile, plan.operands);
   plan.blocks = tile->group;

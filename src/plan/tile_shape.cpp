@@ -7,7 +7,6 @@
 namespace anystride {
 namespace {
 
-constexpr int max_buffer_bytes = 40 * 1024;
 constexpr int max_rows = 384;
 
 /// The axes on which `operand` moves, fastest first.
@@ -48,7 +47,7 @@ Dims covering(const Operand& operand, std::int64_t bytes, bool in_sectors) {
 /// The covering extents for each length of run worth trying, without repeats.
 std::vector<Dims> options_for(std::span<const Operand> operands) {
   std::vector<Dims> options;
-  for (std::int64_t power = sector_bytes; power <= max_buffer_bytes; power *= 2) {
+  for (std::int64_t power = sector_bytes; power <= max_tile_bytes; power *= 2) {
     // The last leaves room for a halo.
     for (const std::int64_t bytes :
          {power, power * 3 / 2, power * 2 - (power >= 128 && power <= 512 ? sector_bytes : 0)}) {
@@ -267,7 +266,7 @@ bool runs_are_aligned(const TilePlan& tile, const Operand& operand, std::span<co
   return bits % bytes == 0;
 }
 
-std::vector<TilePlan> candidate_tiles(const GpuPlan& plan, int row_axes) {
+std::vector<TilePlan> candidate_tiles(const GpuPlan& plan, int row_axes, int max_buffer_bytes) {
   const auto staged = std::span(plan.operands)
                           .first(std::ranges::count(plan.operands, Mode::staged, &Operand::mode));
   int staged_bytes = 0;

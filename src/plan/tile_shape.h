@@ -9,9 +9,12 @@ namespace anystride {
 
 inline constexpr int sector_bytes = 32;
 
+/// The most shared memory that a tile takes on any GPU. A place within it has 16 bits.
+inline constexpr int max_tile_bytes = 48 * 1024;
+
 /// Tiles that are worth comparing and fit the kernel's limits, but for their shared memory and
 /// grid. A row may span `row_axes` of the loop's axes.
-std::vector<TilePlan> candidate_tiles(const GpuPlan& plan, int row_axes);
+std::vector<TilePlan> candidate_tiles(const GpuPlan& plan, int row_axes, int max_buffer_bytes);
 
 /// The tile's axes that continue one another in `operand`'s memory, innermost first.
 std::vector<int> adjacent_axes(const TilePlan& tile, const Operand& operand);

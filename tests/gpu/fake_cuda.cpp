@@ -52,9 +52,9 @@ int cuDeviceGetName(char* name, int capacity, int device) {
   return 0;
 }
 int cuDeviceGetAttribute(int* value, int attribute, int device) {
-  const std::map<int, std::array<int, 2>> values{{10, {32, 32}},     {16, {132, 84}},
-                                                 {39, {2048, 1536}}, {75, {9, 8}},
-                                                 {76, {0, 6}},       {81, {233472, 102400}}};
+  const std::map<int, std::array<int, 2>> values{
+      {16, {132, 84}}, {38, {60 << 20, 6 << 20}}, {39, {2048, 1536}},    {75, {9, 8}},
+      {76, {0, 6}},    {81, {233472, 102400}},    {97, {232448, 101376}}};
   return give(value, values.at(attribute).at(device));
 }
 

@@ -91,7 +91,7 @@ TEST_F(KernelCache, NamesAnArchitectureThatItCannotCompileFor) {
   EXPECT_THAT([&] { binary_for(source, "sm_10"); },
               ThrowsMessage<std::runtime_error>(HasSubstr("cannot compile for sm_10")));
   EXPECT_THAT([&] { binary_for(source, "hopper"); },
-              ThrowsMessage<std::invalid_argument>(HasSubstr("'hopper'")));
+              ThrowsMessage<std::invalid_argument>(HasSubstr("hopper")));
 }
 
 TEST_F(KernelCache, ReportsTheCompilersLogEachTimeAndStoresNothing) {

@@ -18,6 +18,11 @@
 
 namespace anystride::shim {
 
+/// How many random cases to run. AMD's runs share most of their code with NVIDIA's, so take fewer.
+inline int samples(int count) {
+  return rounds(gpu_under_test().has_async_copy ? count : static_cast<int>(ceil_div(count, 3)));
+}
+
 /// An array to be made: `layout.offset` is where its lowest byte lies, modulo 16.
 struct Spec {
   DType dtype;
@@ -68,7 +73,8 @@ class Allocation {
 /// Gives each plan's family and each operand's mode, in words.
 inline std::string expect_same_as_cpu(const Function& function, const std::vector<Spec>& inputs,
                                       const std::vector<Spec>& outputs,
-                                      const Tuning& tuning = {.threads = 32}) {
+                                      const Tuning& tuning = {
+                                          .threads = gpu_under_test().wave_size}) {
   struct Side {
     std::vector<std::unique_ptr<Allocation>> allocations;
     std::vector<Argument> arguments;

@@ -90,7 +90,7 @@ struct Side {
   std::vector<void*> addresses;
 };
 
-void expect_same_as_cpu(const Layer& layer) {
+void expect_same_as_cpu(const Layer& layer, const GpuDescription& device = gpu_under_test()) {
   const Function epilogue =
       fuse([&](auto y, auto scale, auto skip) { return cast(y * scale / 4 + skip, layer.dtype); });
   const Side cpu(layer);
@@ -102,7 +102,7 @@ void expect_same_as_cpu(const Layer& layer) {
   const Side gpu(layer);
   const conv::Problem problem =
       conv::make_problem(gpu.filter, epilogue, layer.variant, gpu.arguments, gpu.outputs);
-  const conv::GpuPlan plan = conv::plan_gpu(problem, typical_gpu("sm_90"));
+  const conv::GpuPlan plan = conv::plan_gpu(problem, device);
   std::vector<std::byte> packed(plan.packing.bytes);
   conv::pack(gpu.filter, plan.packing, gpu.weight, gpu.bias, packed.data(), nullptr);
   Bindings bindings;
@@ -142,7 +142,7 @@ Layer random_layer(Random& random, ConvKernel kernel) {
 }
 
 void expect_random_layers_same_as_cpu(ConvKernel kernel, int count) {
-  for (int seed = 0; seed < rounds(count); ++seed) {
+  for (int seed = 0; seed < samples(count); ++seed) {
     SCOPED_TRACE(seed);
     Random random(1000 * static_cast<int>(kernel) + seed);
     expect_same_as_cpu(random_layer(random, kernel));
@@ -165,6 +165,26 @@ TEST(ConvKernel, DirectCoversSeveralTilesOfPlanes) {
                       .variant = ConvVariant::maxpool,
                       .input_layout = planar,
                       .output_layout = planar});
+}
+
+TEST(ConvKernel, MultipliesEachDtype) {
+  for (const DType dtype :
+       {DType::float16, DType::bfloat16, DType::float32, DType::int8, DType::uint8}) {
+    // Three chunks a filter row, so that both a pair of chunks and a single one are multiplied.
+    expect_same_as_cpu({.dtype = dtype, .input = {1, 16 / size_of(dtype), 3, 20}, .filters = 20});
+  }
+}
+
+// As on AMD when the input spans 2 GiB or more.
+TEST(ConvKernel, PadsWithoutBufferLoads) {
+  GpuDescription device = gpu_under_test();
+  device.has_buffer_loads = false;
+  expect_same_as_cpu({.dtype = DType::uint8,
+                      .input = {1, 18, 7, 9},
+                      .filters = 12,
+                      .options = {.padding = {1, 2, 0, 1}, .padding_value = 5},
+                      .input_layout = 8},
+                     device);
 }
 
 TEST(ConvKernel, GemmCyclesThroughItsStagesOnAWideLayer) {

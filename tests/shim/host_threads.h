@@ -4,9 +4,13 @@
 
 #include "kernels/types.h"
 
-#define AX_UNROLL
-#define AX_ROLLED
-#define AX_KERNEL(threads) extern "C" __attribute__((visibility("default")))
+#define AX_UNROLL_BY(count)
+#define AX_ENTRY(name, Kernel, ...)                                                         \
+  extern "C" __attribute__((visibility("default"))) void name(const void* arguments,        \
+                                                              const shim::Thread* thread) { \
+    shim::this_thread = *thread;                                                            \
+    Kernel::run(*static_cast<const Kernel::Arguments*>(arguments));                         \
+  }
 
 namespace anystride::shim {
 
@@ -32,6 +36,7 @@ AX_INLINE u32 block_index() { return shim::this_thread.block; }
 AX_INLINE void synchronize_block() { shim::this_thread.wait(shim::this_thread.barrier); }
 AX_INLINE char* shared_memory() { return shim::this_thread.shared_memory; }
 AX_INLINE void wait_for_previous_kernel() {}
+AX_INLINE void keep_loads_above() {}
 
 template <int bytes>
 AX_INLINE void copy_async(char* shared, const char* global) {
@@ -42,6 +47,18 @@ AX_INLINE void wait_for_copies() {}
 
 /// Reads, so that ASan checks the address.
 AX_INLINE void prefetch(const volatile char* address) { static_cast<void>(*address); }
+
+template <class Chunk>
+AX_INLINE Chunk load_nontemporal(const Chunk* chunk) {
+  return *chunk;
+}
+
+template <class Chunk>
+AX_INLINE void store_nontemporal(Chunk* chunk, Chunk value) {
+  *chunk = value;
+}
+
+AX_INLINE i64 multiply_wide(i32 a, i32 b) { return i64{a} * b; }
 
 template <class Word>
 AX_INLINE Word multiply_high(Word a, Word b) {

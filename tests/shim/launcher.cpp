@@ -27,13 +27,13 @@ namespace {
 
 using Entry = void (*)(const void* arguments, const Thread* thread);
 
-constexpr std::string_view entry_source = R"(
-AX_KERNEL(0) void run_thread(const void* arguments, const anystride::shim::Thread* thread) {
-  using namespace anystride;
-  shim::this_thread = *thread;
-  kernels::Kernel::run(*static_cast<const kernels::Kernel::Arguments*>(arguments));
+/// The macros that clang would define, and the instructions that it would know.
+std::string vendor_options() {
+  const std::string arch = gpu_under_test().arch;
+  if (vendor_of(arch) != DeviceKind::hip) return "";
+  return text(" -DAX_AMD -D__", arch, "__ -D__GFX", arch.substr(3, arch.size() - 5),
+              "__ -Wno-psabi -include shim/host_amd.h");
 }
-)";
 
 Entry build(const std::string& source) {
   static std::map<std::string, Entry> built;
@@ -41,22 +41,32 @@ Entry build(const std::string& source) {
 
   const std::string stem =
       std::filesystem::temp_directory_path() / text("anystride_shim_", getpid(), "_", built.size());
-  // The launcher calls `Kernel::run` itself, so the real entry would only double the build time.
-  std::ofstream(stem + ".cpp") << source.substr(0, source.rfind("AX_KERNEL")) << "}\n"
-                               << entry_source;
-  const std::string command = text(ANYSTRIDE_SHIM_COMPILE, " '", stem, ".cpp' -o '", stem, ".so'");
+  std::ofstream(stem + ".cpp") << source;
+  const std::string command =
+      text(ANYSTRIDE_SHIM_COMPILE, vendor_options(), " '", stem, ".cpp' -o '", stem, ".so'");
   // NOLINTNEXTLINE(bugprone-command-processor,concurrency-mt-unsafe)
   const int status = std::system(command.c_str());
   void* library = status == 0 ? dlopen((stem + ".so").c_str(), RTLD_NOW) : nullptr;
   std::filesystem::remove(stem + ".cpp");
   std::filesystem::remove(stem + ".so");
   if (library == nullptr) throw std::runtime_error("the host could not build:\n" + source);
-  return built[source] = reinterpret_cast<Entry>(dlsym(library, "run_thread"));
+  return built[source] = reinterpret_cast<Entry>(dlsym(library, gpu::entry_name));
 }
 
 }  // namespace
 
+GpuDescription gpu_under_test() {
+  const char* arch = std::getenv("ANYSTRIDE_SHIM_ARCH");
+  GpuDescription gpu = typical_gpu(arch != nullptr ? arch : "sm_90");
+  gpu.multiprocessors = 1;
+  if (gpu.has_nontemporal_access) gpu.cache_bytes = 1 << 18;
+  return gpu;
+}
+
 void launch(const std::string& source, const Grid& plan, const void* arguments) {
+  if (plan.shared_bytes > gpu_under_test().most_shared_bytes_per_block) {
+    throw std::runtime_error("the plan takes more shared memory than the GPU has");
+  }
   const Entry entry = build(source);
   std::vector<ScalarBits> shared(plan.shared_bytes / sizeof(ScalarBits));
   std::barrier barrier(plan.threads);
@@ -98,8 +108,7 @@ std::vector<GpuPlan> run(const Function& function, std::span<const Argument> arg
     memory.push_back(temporaries.emplace_back(bytes).data());
   }
 
-  GpuDescription gpu = typical_gpu("sm_90");
-  gpu.multiprocessors = 1;
+  const GpuDescription gpu = gpu_under_test();
   std::vector<GpuPlan> plans;
   for (const Loop& loop : call.schedule.loops) {
     const gpu::Generated generated = gpu::generate(loop, call.misalignments, gpu, tuning);

@@ -124,7 +124,7 @@ Spec random_spec(Random& random, DType dtype, const Dims& shape, bool is_output)
 TEST(Kernels, MatchTheCpuOnRandomLayoutsAndDtypes) {
   const Function function =
       fuse([](auto a, auto b, auto mask) { return std::tuple(where(mask, a * b, a + 3), a != b); });
-  for (int seed = 0; seed < rounds(16); ++seed) {
+  for (int seed = 0; seed < samples(16); ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
     const Dims shape = random.shape(static_cast<int>(random.between(1, 4)),
@@ -142,13 +142,37 @@ TEST(Kernels, MatchTheCpuOnRandomLayoutsAndDtypes) {
 }
 
 TEST(Kernels, CopyBetweenRandomLayouts) {
-  for (int seed = 0; seed < rounds(40); ++seed) {
+  for (int seed = 0; seed < samples(40); ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
     const Dims shape = random.shape(static_cast<int>(random.between(2, 3)), 40'000);
     expect_same_as_cpu(identity(), {random_spec(random, DType::int16, shape, false)},
                        {random_spec(random, DType::int16, shape, true)});
   }
+}
+
+TEST(Kernels, ConvertsNarrowFloats) {
+  constexpr std::int64_t count = 1 << 16;
+  for (const DType narrow : {DType::float8_e4m3fn, DType::float8_e5m2, DType::float8_e4m3fnuz,
+                             DType::float8_e5m2fnuz, DType::float16}) {
+    // Every bfloat16 goes there and back: ties, overflows, subnormals and both zeros. A NaN may
+    // have any bits, so it is reported as a number.
+    const Function there_and_back = fuse([&](auto like) {
+      const Expr each = bitcast(cast(arange(like, count), DType::int16), DType::bfloat16);
+      const Expr back = cast(cast(each, narrow), DType::float32);
+      return where(back != back, 0.3, back);
+    });
+    expect_same_as_cpu(there_and_back, {dense(DType::float32, {count})},
+                       {dense(DType::float32, {count})});
+  }
+}
+
+TEST(Kernels, StreamPastTheCacheOnlyWhatIsReadOnce) {
+  const Spec rows = dense(DType::float32, {600, 128});
+  const std::string plan = expect_same_as_cpu(sum(), {rows, dense(DType::float32, {128})}, {rows});
+  const std::string once = gpu_under_test().has_nontemporal_access ? ", non-temporal\n" : "\n";
+  EXPECT_THAT(
+      plan, testing::EndsWith(text("vectors", once, "  16-byte vectors\n  16-byte vectors", once)));
 }
 
 TEST(Kernels, CountPositions) {

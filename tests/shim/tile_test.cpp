@@ -10,7 +10,7 @@ using testing::HasSubstr;
 TEST(TileKernel, PermutesAnyRankAndElementSize) {
   const Function identity = fuse([](auto x) { return x; });
   int tiled = 0;
-  const int count = rounds(150);
+  const int count = samples(150);
   for (int seed = 0; seed < count; ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
@@ -38,7 +38,7 @@ TEST(TileKernel, TransposesWithFullSizeBlocks) {
 
 TEST(TileKernel, FusesThreeLayoutsInPlace) {
   const Function update = fuse([](auto x, auto a, auto b, auto scale) { x += a * b * scale; });
-  for (int seed = 0; seed < rounds(8); ++seed) {
+  for (int seed = 0; seed < samples(8); ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
     const Dims shape = random.shape(3, 90'000);
@@ -61,6 +61,20 @@ TEST(TileKernel, WritesAResultAndItsTransposeInOneLaunch) {
     EXPECT_THAT(plan, testing::EndsWith("through shared memory\n"));
     EXPECT_EQ(plan.rfind("tile over"), 0);
   }
+}
+
+TEST(TileKernel, GivesWayWhenItsGeometryIsPastTheLimitOfALaunch) {
+  constexpr int count = 24;
+  Graph graph;
+  Expr sum(graph, {.kind = NodeKind::argument, .integers = {0}});
+  for (int position = 1; position < count; ++position) {
+    sum = sum + Expr(graph, {.kind = NodeKind::argument, .integers = {position}});
+  }
+  graph.results = {sum.node()};
+  const Dims shape{200, 190};
+  const std::vector inputs(count, dense(DType::int16, shape, {1, 0}));
+  EXPECT_THAT(expect_same_as_cpu(Function(graph), inputs, {dense(DType::int16, shape)}),
+              testing::StartsWith(gpu_under_test().parameter_bytes < 4096 ? "gather" : "tile"));
 }
 
 TEST(TileKernel, LeavesTheGapsBetweenRaggedRows) {

@@ -14,7 +14,6 @@ using DeviceHandle = int;
 using Context = void*;
 
 inline constexpr Status success = 0;
-inline constexpr int relaxed_capture_mode = 2;
 inline constexpr int max_dynamic_shared_bytes = 8;  // An attribute of a kernel.
 inline constexpr const char* driver_library = "libcuda.so.1";
 
@@ -22,12 +21,13 @@ inline constexpr const char* driver_library = "libcuda.so.1";
 constexpr int version_number(int major, int minor) { return major * 1000 + minor * 10; }
 
 enum class Attribute : int {
-  warp_size = 10,
   multiprocessors = 16,
+  l2_bytes = 38,
   threads_per_multiprocessor = 39,
   capability_major = 75,
   capability_minor = 76,
   shared_bytes_per_multiprocessor = 81,
+  most_shared_bytes_per_block = 97,
 };
 
 struct LaunchAttribute {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "gpu/cuda/api.h"
+#include "gpu/relaxed_capture.h"
 #include "layout/text.h"
 
 namespace anystride::gpu::cuda {
@@ -30,22 +31,6 @@ int version_of(const Api& api) {
   return version;
 }
 
-/// While any thread captures a graph, the driver refuses calls that might synchronise, unless the
-/// calling thread says that they have nothing to do with the capture.
-class RelaxedCapture {
- public:
-  explicit RelaxedCapture(const Api& api) : api_(api) {
-    check(api_, api_.swap_capture_mode(&mode_), "setting the capture mode");
-  }
-  RelaxedCapture(const RelaxedCapture&) = delete;
-  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
-  ~RelaxedCapture() { api_.swap_capture_mode(&mode_); }
-
- private:
-  const Api& api_;
-  int mode_ = relaxed_capture_mode;
-};
-
 struct Gpu {
   DeviceHandle handle = 0;
   GpuDescription description;
@@ -66,7 +51,7 @@ class OnGpu {
     Context context = gpu.primary_context.load();
     if (context == nullptr) {
       // Threads that race here are all given the same context.
-      const RelaxedCapture relaxed(api);
+      const RelaxedCapture relaxed(api.swap_capture_mode);
       check(api, api.retain_primary(&context, gpu.handle), "opening the device");
       gpu.primary_context.store(context);
     }
@@ -102,7 +87,7 @@ class CudaDriver final : public Driver {
   /// The handle belongs to no context: the driver finds its copy in that of each launch.
   KernelHandle load(int device, std::string_view binary) const override {
     const OnGpu on_gpu(api_, gpu(device));
-    const RelaxedCapture relaxed(api_);
+    const RelaxedCapture relaxed(api_.swap_capture_mode);
     const std::string aligned(binary);
     void* library = nullptr;
     void* kernel = nullptr;
@@ -118,7 +103,7 @@ class CudaDriver final : public Driver {
 
   void allow_shared_bytes(int device, KernelHandle kernel, std::uint32_t bytes) const override {
     const OnGpu on_gpu(api_, gpu(device));
-    const RelaxedCapture relaxed(api_);
+    const RelaxedCapture relaxed(api_.swap_capture_mode);
     check(api_,
           api_.set_kernel_attribute(max_dynamic_shared_bytes, static_cast<int>(bytes), kernel,
                                     gpu(device).handle),
@@ -140,7 +125,7 @@ class CudaDriver final : public Driver {
 
   void* allocate(int device, std::size_t bytes, Stream stream) const override {
     const OnGpu on_gpu(api_, gpu(device));
-    const RelaxedCapture relaxed(api_);
+    const RelaxedCapture relaxed(api_.swap_capture_mode);
     void* memory = nullptr;
     const Status status = api_.allocate(&memory, bytes, stream);
     if (status != success) {
@@ -152,7 +137,7 @@ class CudaDriver final : public Driver {
   void release(int device, void* memory, Stream stream) const noexcept override {
     try {
       const OnGpu on_gpu(api_, gpu(device));
-      const RelaxedCapture relaxed(api_);
+      const RelaxedCapture relaxed(api_.swap_capture_mode);
       api_.release(memory, stream);
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
       // The context that gave this memory is lost, and the memory with it. The next call says so.
@@ -177,13 +162,15 @@ class CudaDriver final : public Driver {
     std::array<char, 256> name{};
     check(api_, api_.device_name(name.data(), name.size() - 1, gpu.handle), "naming a device");
     const int major = attribute(Attribute::capability_major);
-    gpu.description = {
-        .name = name.data(),
-        .arch = text("sm_", major, attribute(Attribute::capability_minor)),
-        .multiprocessors = attribute(Attribute::multiprocessors),
-        .wave_size = attribute(Attribute::warp_size),
-        .threads_per_multiprocessor = attribute(Attribute::threads_per_multiprocessor),
-        .shared_bytes_per_multiprocessor = attribute(Attribute::shared_bytes_per_multiprocessor)};
+    GpuDescription& described = gpu.description;
+    described = typical_gpu(text("sm_", major, attribute(Attribute::capability_minor)));
+    described.name = name.data();
+    described.multiprocessors = attribute(Attribute::multiprocessors);
+    described.threads_per_multiprocessor = attribute(Attribute::threads_per_multiprocessor);
+    described.shared_bytes_per_multiprocessor =
+        attribute(Attribute::shared_bytes_per_multiprocessor);
+    described.most_shared_bytes_per_block = attribute(Attribute::most_shared_bytes_per_block);
+    described.cache_bytes = attribute(Attribute::l2_bytes);
     // Before 12.3, a graph cannot capture a launch that overlaps the previous one.
     gpu.overlaps_launches = major >= 9 && version_of(api_) >= version_number(12, 3);
   }

@@ -1,16 +1,13 @@
 #include "gpu/cuda/nvrtc.h"
 
 #include <algorithm>
-#include <cstdlib>
-#include <memory>
 #include <ranges>
 #include <stdexcept>
 #include <vector>
 
 #include "gpu/cuda/api.h"
 #include "gpu/cuda/driver.h"
-#include "gpu/kernel_headers.h"
-#include "gpu/shared_library.h"
+#include "gpu/rtc.h"
 #include "layout/text.h"
 
 namespace anystride::gpu::cuda {
@@ -21,24 +18,12 @@ namespace fs = std::filesystem;
 constexpr int oldest_major_version = 12;  // The first with C++20.
 constexpr int newest_known_major_version = 13;
 
-using Program = void*;
-using Strings = const char* const*;
-
 struct NvrtcApi {
   SharedLibrary library;
 
   Import<Status(int* major, int* minor)> version{library, "nvrtcVersion"};
-  Import<const char*(Status)> error_string{library, "nvrtcGetErrorString"};
   Import<Status(int* count)> arch_count{library, "nvrtcGetNumSupportedArchs"};
   Import<Status(int* archs)> archs{library, "nvrtcGetSupportedArchs"};
-  Import<Status(Program*, const char* source, const char* name, int, Strings texts, Strings names)>
-      create{library, "nvrtcCreateProgram"};
-  Import<Status(Program*)> destroy{library, "nvrtcDestroyProgram"};
-  Import<Status(Program, int, Strings options)> compile{library, "nvrtcCompileProgram"};
-  Import<Status(Program, std::size_t*)> log_size{library, "nvrtcGetProgramLogSize"};
-  Import<Status(Program, char*)> log{library, "nvrtcGetProgramLog"};
-  Import<Status(Program, std::size_t*)> cubin_size{library, "nvrtcGetCUBINSize"};
-  Import<Status(Program, char*)> cubin{library, "nvrtcGetCUBIN"};
 };
 
 std::vector<const char*> options_for(int version) {
@@ -53,17 +38,17 @@ std::vector<const char*> options_for(int version) {
 
 class Nvrtc final : public Compiler {
  public:
-  explicit Nvrtc(const SharedLibrary& library) : api_{library} {
+  explicit Nvrtc(const SharedLibrary& library) : api_{library}, rtc_(library, "nvrtc", "CUBIN") {
     int major = 0;
     int minor = 0;
-    check(api_.version(&major, &minor));
+    rtc_.check(api_.version(&major, &minor));
     version_ = text(major, ".", minor);
     options_ = options_for(version_number(major, minor));
 
     int count = 0;
-    check(api_.arch_count(&count));
+    rtc_.check(api_.arch_count(&count));
     archs_.resize(count);
-    check(api_.archs(archs_.data()));
+    rtc_.check(api_.archs(archs_.data()));
 
     // NVRTC opens this by its bare name, which fails in a wheel's folder unless it is loaded.
     SharedLibrary::open(library.path().replace_filename("libnvrtc-builtins.so." + version_));
@@ -81,41 +66,10 @@ class Nvrtc final : public Compiler {
     const std::string arch_option = "--gpu-architecture=" + target_for(arch);
     std::vector<const char*> options = options_;
     options.push_back(arch_option.c_str());
-
-    std::vector<const char*> names;
-    std::vector<const char*> texts;
-    for (const KernelHeader& header : kernel_headers()) {
-      names.push_back(header.name);
-      texts.push_back(header.text);
-    }
-    Program program = nullptr;
-    check(api_.create(&program, source.c_str(), "kernel.cu", static_cast<int>(names.size()),
-                      texts.data(), names.data()));
-    const std::unique_ptr<Program, Status (*)(Program*)> owner(&program, api_.destroy);
-
-    const Status status = api_.compile(program, static_cast<int>(options.size()), options.data());
-    if (status != success) {
-      const std::string log = read(program, api_.log_size, api_.log);
-      throw std::runtime_error(text(name(), " could not compile a kernel for ", arch, " (",
-                                    api_.error_string(status), "):\n", log.c_str()));
-    }
-    return read(program, api_.cubin_size, api_.cubin);
+    return rtc_.compile(source, options, text(name(), " could not compile a kernel for ", arch));
   }
 
  private:
-  void check(Status status) const {
-    if (status != success) throw std::runtime_error(text("NVRTC: ", api_.error_string(status)));
-  }
-
-  std::string read(Program program, Status (*size_of)(Program, std::size_t*),
-                   Status (*copy)(Program, char*)) const {
-    std::size_t size = 0;
-    check(size_of(program, &size));
-    std::string bytes(size, '\0');
-    check(copy(program, bytes.data()));
-    return bytes;
-  }
-
   /// A GPU runs the machine code of any earlier minor version of its architecture, so one that is
   /// a little newer than the compiler still works.
   std::string target_for(std::string_view arch) const {
@@ -129,48 +83,33 @@ class Nvrtc final : public Compiler {
   }
 
   NvrtcApi api_;
+  RtcLibrary rtc_;
   std::string version_;
   std::string fingerprint_;
   std::vector<const char*> options_;
   std::vector<int> archs_;  ///< Ascending.
 };
 
-/// The empty path stands for the loader's own search.
-std::vector<fs::path> search_folders() {
-  std::vector<fs::path> folders = library_folders();
-  for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
-    if (const char* toolkit = std::getenv(variable); toolkit != nullptr && *toolkit != '\0') {
-      folders.push_back(fs::path(toolkit) / "lib64");
-    }
-  }
-  folders.insert(folders.end(), {fs::path(), "/usr/local/cuda/lib64"});
-  return folders;
-}
-
-SharedLibrary find_library() {
+SharedLibrary find_nvrtc() {
   // A driver runs machine code from any compiler of its own major version or an earlier one.
   const int newest =
       std::max(driver_major_version().value_or(newest_known_major_version), oldest_major_version);
   std::vector<std::string> names;
   for (int major = newest; major >= oldest_major_version; --major) {
     names.push_back(text("libnvrtc.so.", major));
-    if (const auto library = SharedLibrary::already_loaded(names.back())) return *library;
   }
-  for (const fs::path& folder : search_folders()) {
-    for (const std::string& name : names) {
-      if (const auto library = SharedLibrary::open(folder / name)) return *library;
-    }
-  }
-  throw std::runtime_error(text("NVIDIA's run-time compiler (", names.front(),
-                                ") was not found: `pip install anystride[cuda", newest,
-                                "]`, or set CUDA_HOME to a CUDA toolkit"));
+  const auto folders = search_folders({"CUDA_HOME", "CUDA_PATH"}, "/usr/local/cuda", "lib64");
+  return find_library(names, folders,
+                      text("NVIDIA's run-time compiler (", names.front(),
+                           ") was not found: `pip install anystride[cuda", newest,
+                           "]`, or set CUDA_HOME to a CUDA toolkit"));
 }
 
 }  // namespace
 
 const Compiler& compiler() {
   // Never destroyed: another thread may still be compiling while the process exits.
-  static const Compiler* const instance = new Nvrtc(find_library());
+  static const Compiler* const instance = new Nvrtc(find_nvrtc());
   return *instance;
 }
 

@@ -5,7 +5,7 @@
 namespace anystride::gpu::cuda {
 
 /// Finds NVRTC on first use, in a version whose output the driver can run: the copy that the
-/// process has loaded, or else one in `library_folders()`, in a toolkit or on the loader's path.
+/// process has loaded, or else one in `search_folders`.
 /// Throws std::runtime_error, with how to install it, if there is none.
 const Compiler& compiler();
 

@@ -6,15 +6,14 @@
 
 namespace anystride::kernels {
 
-inline constexpr int chunk_bytes =
-    16;  ///< Channels are padded to whole chunks, and summed by them.
-inline constexpr int warp_lanes = 32;
-inline constexpr int warp_pixels = 16;  ///< Of one matrix instruction,
-inline constexpr int tile_filters = 8;  ///< as are these.
+/// Channels are padded to whole chunks, and summed by them.
+inline constexpr int chunk_bytes = 16;
+
+/// A buffer is smaller than this, so that this offset is outside it and no access wraps round.
+inline constexpr u32 buffer_limit = 1U << 31;
 
 inline constexpr int gemm_pixels = 128;  ///< A block.
 inline constexpr int gemm_chunks = 8;    ///< A stage.
-inline constexpr int gemm_stages = 3;
 
 inline constexpr int max_epilogue_arrays = 12;
 inline constexpr int max_epilogue_scalars = 24;
@@ -31,7 +30,7 @@ enum class Site : unsigned char {
 
 /// An array of [N, C, H, W], perhaps with C in blocks. Strides are in bytes.
 struct ImageArgument {
-  char* base;
+  GlobalAddress base;
   i64 image;
   i64 block;
   i64 channel;
@@ -46,8 +45,8 @@ struct ConvArguments {
   ImageArgument output;
   ImageArgument pooled;
   ImageArgument loads[max_epilogue_arrays];
-  const char* weights;
-  const char* bias;
+  GlobalAddress weights;
+  GlobalAddress bias;
   int images;
   int input_rows;
   int input_columns;
@@ -59,6 +58,8 @@ struct ConvArguments {
   int pairs_are_words;  ///< Whether each even column of the output starts an aligned pair.
   Divisor columns;      ///< Tiles or sites across an image,
   Divisor rows;         ///< and down it.
+  u32 input_origin;     ///< If the input is read as a buffer: `base`, from its lowest byte,
+  u32 input_bytes;      ///< and its span.
 };
 
 }  // namespace anystride::kernels

@@ -1,10 +1,11 @@
 #pragma once
 
 #include "kernels/conv/epilogue.h"
+#include "kernels/conv/transfer.h"
 
 // For few channels. A block brings a tile of the input, with its halo and its padding, into shared
-// memory once. A warp takes 16 columns by `rows` rows of it, and each row that it loads feeds
-// every output row that it touches. The weights are small, and come from L1.
+// memory once. A warp takes `warp_pixels` columns by `rows` rows of it, and each row that it loads
+// feeds every output row that it touches. The weights are small, and come from L1.
 
 namespace anystride::kernels {
 
@@ -28,7 +29,7 @@ struct Direct {
                                        (Config::filter_columns - 1) * Config::column_dilation + 1;
 
   /// Shared memory is [chunk / together, row, column % phases, column / phases, chunk % together].
-  /// The phases make the 8 pixels of a matrix neighbours at any stride, and the swizzle puts them
+  /// The phases make the pixels of a matrix neighbours at any stride, and the swizzle puts them
   /// in different banks, as an odd `together` does by itself.
   static constexpr int together = Config::together;
   static constexpr int phases = Config::column_stride * (Config::pairs_columns ? 2 : 1);
@@ -45,7 +46,7 @@ struct Direct {
 
   /// The column, among a warp's, of a product's pixel.
   static AX_INLINE int column_of(u32 pixel) {
-    return Config::pairs_columns ? pixel % 8 * 2 + pixel / 8 : pixel;
+    return Config::pairs_columns ? pixel % pixel_lanes * 2 + pixel / pixel_lanes : pixel;
   }
 
   /// An item is one chunk of one column, in `depth` rows, which share its index arithmetic.
@@ -142,7 +143,7 @@ struct Direct {
                             place(0, left * Config::column_stride);
     const auto locate = [&](int row, int half) {
       return Pixel{corner.image, corner.row + top + row,
-                   corner.column + left + column_of(lane_index() / 4 + 8 * half)};
+                   corner.column + left + column_of(lane_pixel() + pixel_lanes * half)};
     };
     await_copies<0>();
     synchronize_block();
@@ -153,6 +154,7 @@ struct Direct {
     constexpr int depth = Multiply::depth;
     AX_ROLLED
     for (int bank = warp / pixel_warps; bank < Bank::banks; bank += bank_warps) {
+      keep_loads_below();
       const char* const weights = Bank::weights(arguments, group, bank);
       Sums sums;
       Bank::start_from_bias(arguments, sums, group, bank);

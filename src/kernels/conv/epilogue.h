@@ -139,8 +139,8 @@ struct Epilogue {
     if constexpr (Config::groups * limit < channels) {
       if (!wanted || group != 0 || bank != 0) return;
       AX_ROLLED
-      for (int channel = Config::groups * limit + lane_index() % 4 * Layout::piece;
-           channel < channels; channel += 4 * Layout::piece) {
+      for (int channel = Config::groups * limit + lane_filters() * Layout::piece;
+           channel < channels; channel += filter_lanes * Layout::piece) {
         Layout::store(address + Layout::channel_offset(array, channel), {});
       }
     }

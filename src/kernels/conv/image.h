@@ -4,7 +4,7 @@
 #include "kernels/conv/matrix.h"
 #include "kernels/parameters.h"
 
-// Addresses in images, and the way from the input to shared memory.
+// Addresses in images.
 
 namespace anystride::kernels {
 
@@ -68,49 +68,10 @@ struct Image {
   }
 };
 
-/// One chunk of one pixel's channels, on its way to shared memory. Pieces of a word or more go
-/// asynchronously. Smaller ones pass through registers, so a thread should `request` several
-/// transfers before it `finish`es any. Channels past the group's last are never read.
-template <class Config>
-struct Transfer {
-  using Input = typename Config::Input;
-  using T = typename Input::Element;
-  static constexpr int length = chunk_bytes / sizeof(T);
-  static constexpr bool is_async = Input::piece_bytes >= 4;
-
-  Array<T, length> elements;
-
-  /// `from` is the pixel's address, which is not used unless it is `inside` the image.
-  AX_INLINE void request(const ConvParameters& arguments, char* to, const char* from, bool inside,
-                         int group, int chunk) {
-    AX_UNROLL
-    for (int first = 0; first < length; first += Input::piece) {
-      const int channel = chunk * length + first;
-      const int left = Config::channels - channel;
-      const bool is_whole = first + Input::piece <= (Config::channels - 1) % length + 1;
-      const int present = is_whole ? Input::piece : left < 0 ? 0 : at_most(left, Input::piece);
-      const char* address =
-          from + Input::channel_offset(arguments.input, group * Config::channels + channel);
-      if constexpr (!is_async) {
-        T padding{};
-        if constexpr (Config::has_padding_value) padding = static_cast<T>(arguments.padding);
-        const bool exists = first < Config::channels && inside && present > 0;
-        elements.at[first] = exists ? load_element<T>(address) : padding;
-      } else if (inside || !Config::has_padding_value) {
-        copy_async<Input::piece_bytes>(to + first * sizeof(T), address,
-                                       inside ? present * sizeof(T) : 0);
-      }
-    }
-    if constexpr (is_async && Config::has_padding_value) {
-      const u32 word = arguments.padding;
-      if (!inside) store_words(to, Array<u32, 4>{{word, word, word, word}});
-    }
-  }
-
-  AX_INLINE void finish(char* to) const {
-    if constexpr (!is_async) store_words(to, pack(elements));
-  }
-};
+/// Where the hardware multiplies only signed bytes, shared memory holds each unsigned one less 128.
+template <class T>
+inline constexpr bool is_offset = is_same<T, u8> && !has_mixed_signs;
+inline constexpr u32 offset_bytes = 0x80808080;
 
 AX_INLINE bool is_in_input(const ConvParameters& arguments, int row, int column) {
   return (static_cast<u32>(row) < static_cast<u32>(arguments.input_rows)) &

@@ -2,63 +2,19 @@
 
 #include "kernels/conv/image.h"
 
-// A warp multiplies 16 pixels by a bank of 8 * `tiles` filters. Lane l gets pixels l / 4 and
-// l / 4 + 8, and 2 * `tiles` adjacent filters from 2 * tiles * (l % 4) on: conv/packing.cpp
-// permutes the weights so. sums[tile][2 * half + j] is that pixel's filter 2 * tile + j.
+// A warp's product of pixels and filters, `depth` chunks of channels at a time or just one.
+// kernels/conv/matrix.h says which thread gets which sums. Each kind of product has:
+//
+//   load_pixels<chunks>(address)   from `address(pixel, chunk)`, in shared memory
+//   load_weights<chunks>(first)
+//   add<chunks>(sums, pixels, weights)
 
 namespace anystride::kernels {
 
-AX_INLINE int lane_index() { return thread_index() % warp_lanes; }
-
-/// On tensor cores, one or two chunks of channels at a time. An instruction takes its two chunks'
-/// weights from adjacent registers, so where chunks come in pairs they are packed `interleaved`.
-template <class T, int tiles, bool interleaved>
-struct Product {
-  using Sum = Conditional<is_integer<T>, i32, f32>;
-  static constexpr int depth = 2;
-
-  template <int chunks>
-  using Pixels = Array<u32, 2 * chunks>;
-  template <int chunks>
-  using Weights = Array<Array<u32, tiles>, chunks>;
-
-  /// `address(pixel, chunk)` is in shared memory.
-  template <int chunks, class Address>
-  static AX_INLINE Pixels<chunks> load_pixels(const Address& address) {
-    const int chunk = chunks == 2 ? lane_index() / warp_pixels : 0;
-    return load_matrices<2 * chunks>(address(lane_index() % warp_pixels, chunk));
-  }
-
-  template <int chunks>
-  static AX_INLINE Weights<chunks> load_weights(const char* first) {
-    Weights<chunks> weights;
-    constexpr int words = interleaved ? at_most(2 * tiles, 4) : tiles;
-    AX_UNROLL
-    for (int start = 0; start < chunks * tiles; start += words) {
-      const auto loaded =
-          load_words<words, 4 * words>(first + lane_index() * 4 * words + start * 4 * warp_lanes);
-      AX_UNROLL
-      for (int word = 0; word < words; ++word) {
-        const int index = start + word;
-        weights.at[interleaved ? index % 2 : index / tiles]
-            .at[interleaved ? index / 2 : index % tiles] = loaded.at[word];
-      }
-    }
-    return weights;
-  }
-
-  template <int chunks>
-  static AX_INLINE void add(Sum (&sums)[tiles][4], const Pixels<chunks>& pixels,
-                            const Weights<chunks>& weights) {
-    multiply_matrices<T, chunks>(sums, pixels, weights);
-  }
-};
-
-/// Tensor cores would round f32 to 11 bits, so this uses FMA.
-template <int tiles, bool interleaved>
-struct Product<f32, tiles, interleaved> {
-  using Sum = f32;
-  using Channels = Array<f32, 4>;
+/// Each thread computes its own sums. A chunk's weights are [filter of a thread, `lane_filters()`].
+template <class T, int tiles>
+struct DotProduct {
+  using Channels = Array<u32, 4>;
   static constexpr int depth = 1;
 
   template <int chunks>
@@ -68,8 +24,8 @@ struct Product<f32, tiles, interleaved> {
 
   template <int chunks, class Address>
   static AX_INLINE Pixels<chunks> load_pixels(const Address& address) {
-    return {{load_element<Channels>(address(lane_index() / 4, 0)),
-             load_element<Channels>(address(lane_index() / 4 + 8, 0))}};
+    return {{load_element<Channels>(address(lane_pixel(), 0)),
+             load_element<Channels>(address(lane_pixel() + pixel_lanes, 0))}};
   }
 
   template <int chunks>
@@ -77,39 +33,42 @@ struct Product<f32, tiles, interleaved> {
     Weights<chunks> weights;
     AX_UNROLL
     for (int filter = 0; filter < 2 * tiles; ++filter) {
-      weights.at[filter] =
-          load_element<Channels>(first + lane_index() % 4 * chunk_bytes + filter * 4 * chunk_bytes);
+      weights.at[filter] = load_element<Channels>(first + lane_filters() * chunk_bytes +
+                                                  filter * filter_lanes * chunk_bytes);
     }
     return weights;
   }
 
-  template <int chunks>
+  template <int chunks, class Sum>
   static AX_INLINE void add(Sum (&sums)[tiles][4], const Pixels<chunks>& pixels,
                             const Weights<chunks>& weights) {
     AX_UNROLL
-    for (int channel = 0; channel < 4; ++channel) {
+    for (int word = 0; word < 4; ++word) {
       AX_UNROLL
       for (int index = 0; index < 4 * tiles; ++index) {
-        f32& sum = sums[index / 4][index % 4];
-        sum = math::fma(pixels.at[index % 4 / 2].at[channel],
-                        weights.at[index / 4 * 2 + index % 2].at[channel], sum);
+        Sum& sum = sums[index / 4][index % 4];
+        sum = add_dot<T>(pixels.at[index % 4 / 2].at[word],
+                         weights.at[index / 4 * 2 + index % 2].at[word], sum);
       }
     }
   }
 };
 
 /// What both kernels derive from the filter. `Config` gives:
-///   Input, groups, channels, filters (both of one group), tiles
+///   Input, groups, channels, filters (both of one group), tiles, uses_matrices
 ///   filter_rows, filter_columns, row_stride, column_stride, row_dilation, column_dilation
 template <class Config>
 struct Filter {
   using T = typename Config::Input::Element;
   static constexpr int pixel_chunks = whole_parts(Config::channels * sizeof(T), chunk_bytes);
-  using Multiply = Product<T, Config::tiles, pixel_chunks % 2 == 0>;
-  using Sum = typename Multiply::Sum;
+  using Factor = Conditional<is_offset<T>, i8, T>;
+  using Multiply = Conditional<Config::uses_matrices,
+                               MatrixProduct<Factor, Config::tiles, pixel_chunks % 2 == 0>,
+                               DotProduct<Factor, Config::tiles>>;
+  using Sum = Conditional<is_integer<T>, i32, f32>;
   using Sums = Sum[Config::tiles][4];
 
-  static constexpr int bank_filters = tile_filters * Config::tiles;
+  static constexpr int bank_filters = 2 * Config::tiles * filter_lanes;
   static constexpr int banks = whole_parts(Config::filters, bank_filters);
   static constexpr int row_chunks = Config::filter_columns * pixel_chunks;
   static constexpr int chunks = Config::filter_rows * row_chunks;
@@ -122,7 +81,7 @@ struct Filter {
 
   /// This thread's first, within its group.
   static AX_INLINE int first_filter(int bank) {
-    return bank * bank_filters + lane_index() % 4 * 2 * Config::tiles;
+    return bank * bank_filters + lane_filters() * 2 * Config::tiles;
   }
 
   template <int count>
@@ -130,12 +89,32 @@ struct Filter {
                                         int group, int bank) {
     constexpr int words = 2 * Config::tiles;
     const int first = group * banks * bank_filters + first_filter(bank);
-    const auto bias = unpack<Sum>(
-        load_words<words, access_size(4 * words)>(arguments.bias + first * sizeof(Sum)));
+    auto bias = load_words<words, access_size(4 * words)>(arguments.bias + first * sizeof(Sum));
+    if constexpr (is_offset<T>) undo_offset(bias, weights(arguments, group, bank));
     AX_UNROLL
     for (int index = 0; index < count * 4 * Config::tiles; ++index) {
       const int tile = index / 4 % Config::tiles;
-      sums[index / 4 / Config::tiles][tile][index % 4] = bias.at[2 * tile + index % 2];
+      sums[index / 4 / Config::tiles][tile][index % 4] =
+          bit_cast<Sum>(bias.at[2 * tile + index % 2]);
+    }
+  }
+
+  /// sum(x w) = sum((x - 128) w) - sum(-128 w)
+  static AX_INLINE void undo_offset(Array<u32, 2 * Config::tiles>& bias, const char* first) {
+    using Pixels = typename Multiply::template Pixels<1>;
+    Array<u32, sizeof(Pixels) / 4> offsets;
+    AX_UNROLL
+    for (u32& word : offsets.at) word = offset_bytes;
+    Sums sums{};
+    AX_UNROLL_BY(4)
+    for (int chunk = 0; chunk < chunks; ++chunk) {
+      Multiply::template add<1>(
+          sums, bit_cast<Pixels>(offsets),
+          Multiply::template load_weights<1>(first + i64{chunk} * bank_chunk_bytes));
+    }
+    AX_UNROLL
+    for (int filter = 0; filter < 2 * Config::tiles; ++filter) {
+      bias.at[filter] -= sums[filter / 2][filter % 2];
     }
   }
 };

@@ -1,43 +1,12 @@
 #pragma once
 
-// The host's stand-in for a vendor's matrix header. See kernels/conv/matrix.h.
-
-#include <pthread.h>
+// NVIDIA's instructions on the host. See kernels/vendor/cuda_product.h.
 
 #include "kernels/convert.h"
 #include "kernels/words.h"
-
-#define AX_UNROLL_BY(count)
-#define AX_KERNEL_RESIDENT(threads, blocks) AX_KERNEL(threads)
+#include "shim/host_warp.h"
 
 namespace anystride::shim {
-
-/// Where the 32 threads of a warp see each other's registers.
-class Warp {
- public:
-  Warp() { pthread_barrier_init(&barrier_, nullptr, 32); }
-
-  /// Every lane's `own`. Two boards take turns, so one barrier a call is enough.
-  template <class T>
-  const T* share(const T& own) {
-    static_assert(sizeof(T) * 32 <= sizeof(boards_[0]));
-    const unsigned lane = this_thread.index % 32;
-    T* const board = reinterpret_cast<T*>(boards_[turns_[lane] ^= 1]);
-    board[lane] = own;
-    pthread_barrier_wait(&barrier_);
-    return board;
-  }
-
- private:
-  pthread_barrier_t barrier_{};
-  alignas(16) char boards_[2][32 * 64]{};
-  int turns_[32]{};
-};
-
-inline Warp& this_warp() {
-  static Warp warps[32];
-  return warps[this_thread.index / 32];
-}
 
 /// Copies land only when they are awaited, and until then their targets hold NaN, so that a missing
 /// wait or barrier gives wrong results.
@@ -62,8 +31,6 @@ inline thread_local PendingCopies pending_copies;
 }  // namespace anystride::shim
 
 namespace anystride::kernels {
-
-inline i64 multiply_wide(i32 a, i32 b) { return i64{a} * b; }
 
 template <int bytes>
 void copy_async(char* to, const char* from, int present) {
@@ -94,7 +61,7 @@ template <int count>
 Array<u32, count> load_matrices(const char* row) {
   const u32 lane = thread_index() % 32;
   const auto* rows =
-      shim::this_warp().share(lane < 8 * count ? load_words<4, 16>(row) : Array<u32, 4>{});
+      shim::Warp<32>::share(lane < 8 * count ? load_words<4, 16>(row) : Array<u32, 4>{});
   Array<u32, count> words;
   for (int matrix = 0; matrix < count; ++matrix) {
     words.at[matrix] = rows[8 * matrix + lane / 4].at[lane % 4];
@@ -120,7 +87,7 @@ void multiply_matrices(Sum (&sums)[tiles][4], const Array<u32, 2 * chunks>& a,
     Array<u32, 2 * chunks> a;
     Array<Array<u32, tiles>, chunks> b;
   };
-  const Registers* lanes = shim::this_warp().share(Registers{a, b});
+  const Registers* lanes = shim::Warp<32>::share(Registers{a, b});
   const u32 lane = thread_index() % 32;
   for (int index = 0; index < 4 * tiles; ++index) {
     const Registers* pixel = lanes + lane / 4 * 4;

@@ -36,15 +36,20 @@ class CudaDriver : public testing::Test {
     return fake.launches.back();
   }
 
-  SharedLibrary library{FAKE_CUDA_LIBRARY};
+  SharedLibrary library{FAKE_LIBRARY};
   FakeCuda& fake = *Import<FakeCuda*()>(library, "fake_cuda_state")();
   std::unique_ptr<Driver> instance;
 };
 
 TEST_F(CudaDriver, DescribesDevicesWithoutOpeningThem) {
   ASSERT_EQ(started().device_count(), 2);
-  EXPECT_THAT(started().describe(0), testing::FieldsAre("Hopper", "sm_90", 132, 32, 2048, 233472));
-  EXPECT_EQ(started().describe(1).arch, "sm_86");
+  EXPECT_EQ(started().describe(0).arch, "sm_90");
+  const GpuDescription& gpu = started().describe(1);
+  EXPECT_THAT(std::tie(gpu.name, gpu.arch, gpu.multiprocessors, gpu.threads_per_multiprocessor),
+              testing::FieldsAre("Ampere", "sm_86", 84, 1536));
+  EXPECT_THAT(std::tie(gpu.shared_bytes_per_multiprocessor, gpu.most_shared_bytes_per_block,
+                       gpu.cache_bytes),
+              testing::FieldsAre(102400, 101376, 6 << 20));
   EXPECT_EQ(fake.primary[0].retained + fake.primary[1].retained, 0);
 }
 

@@ -1,0 +1,1 @@
+"""What can be shown of the AMD back end without an AMD GPU."""
