@@ -1,7 +1,9 @@
 # make run       install, then run the quick benchmark on the best device
 # make test      the C++ and Python tests
 # make test-all  those with no sampling, the slow ones, and test-install
+# make test-arm  the CPU's C++ tests, cross-compiled for Arm and run under QEMU
 # make test-install  installs the sdist in a clean environment, and runs the quick benchmark
+# make check-gpu VENV=DIR  test-all and the whole benchmark, on the GPU that DIR's PyTorch sees
 # make lint      clang-format, clang-tidy, ruff and mypy
 #
 # Each sets up what it needs in .venv/ and build/.
@@ -35,7 +37,7 @@ require = @if command -v apt-get >/dev/null && ! dpkg -s $(1) >/dev/null 2>&1; t
             root=$$([ "$$(id -u)" = 0 ] || echo sudo); \
             $$root apt-get update && $$root apt-get install -y --no-install-recommends $(1); fi
 
-.PHONY: run test test-all test-install lint module configure-tests clean
+.PHONY: run test test-all test-arm check-gpu test-install lint module configure-tests clean
 .NOTPARALLEL:
 
 run: $(VENV)/has-$(RUN_EXTRA) module
@@ -49,6 +51,15 @@ test: configure-tests module
 test-all: PYTEST_FLAGS = --all
 test-all: export ANYSTRIDE_TEST_ALL = 1
 test-all: test test-install
+
+test-arm: $(VENV)/has-base
+	$(call require,g++-aarch64-linux-gnu qemu-user googletest)
+	tests/cpu/run_on_arm.sh
+
+check-gpu:
+	$(BIN)/python -c 'import torch; print(torch.cuda.get_device_name())'
+	$(MAKE) test-all
+	$(BIN)/anystride bench elementwise convolutions
 
 test-install: $(VENV)/has-test
 	rm -rf $(BUILD)/sdist

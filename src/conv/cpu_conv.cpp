@@ -55,7 +55,7 @@ void pool(const View& values, const View& pooled) {
 
 CpuConv::CpuConv(const Problem& problem, const cpu::Routines& routines)
     : problem_(problem),
-      packing_(problem.filter, false),
+      packing_(problem.filter, MatrixUnit::none),
       correlate_(routines.correlate(problem.filter.sum_dtype(), packing_.bank_filters)) {
   choose_tiles();
   const Filter& filter = problem.filter;

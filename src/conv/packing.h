@@ -16,7 +16,6 @@ struct Packing {
   /// On a GPU they are [group, bank, row, column, chunk of channels], and then as
   /// kernels/conv/product.h takes them.
   Packing(const Filter& filter, MatrixUnit unit);
-  Packing(const Filter& filter, bool) : Packing(filter, MatrixUnit::none) {}
 
   /// Threads of a warp that share out one pixel's bank.
   int filter_lanes() const { return unit == MatrixUnit::mma || unit == MatrixUnit::mfma ? 4 : 2; }

@@ -90,7 +90,7 @@ TEST(Conv2d, IsTheProductOfItsIm2colViewOnEveryInstructionSet) {
       }
     }
 
-    const conv::Packing packing(filter, false);
+    const conv::Packing packing(filter, MatrixUnit::none);
     std::vector<std::byte> packed(packing.bytes);
     conv::pack(filter, packing, weight.view, {}, packed.data(), nullptr);
     for (const cpu::Routines* routines : cpu::supported_routines()) {

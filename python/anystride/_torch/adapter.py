@@ -102,7 +102,7 @@ def why_unreadable(tensor: torch.Tensor) -> str:
         kind = "nested" if tensor.is_nested else str(tensor.layout)
         return f"cannot read a {kind} tensor; only strided tensors are supported"
     if tensor.device.type not in ("cpu", "cuda"):
-        return f"cannot read a tensor on {tensor.device}; only the CPU and CUDA are supported"
+        return f"cannot read a tensor on {tensor.device}; only the CPU, CUDA and ROCm are supported"
     if not is_supported(tensor.dtype):
         return f"the dtype {tensor.dtype} is not supported"
     if tensor.is_conj():

@@ -56,7 +56,7 @@ def device_index(device: Any) -> int:
     """The core's name for a device: its index, or -1 for the CPU."""
     device = torch.device(_core.force(device))
     if device.type not in ("cpu", "cuda"):
-        refuse_op(f"the device {device}", "only the CPU and CUDA are supported")
+        refuse_op(f"the device {device}", "only the CPU, CUDA and ROCm are supported")
     if device.type == "cpu":
         return -1
     return _core.consult(torch.cuda.current_device) if device.index is None else device.index

@@ -61,6 +61,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, help="redraw each case's sizes and dtypes, or the permutations")
     add("--scale", type=_share, help="share of the full number of elements, such as 0.01")
     add("--device", choices=["cpu", "cuda"], help="the best one, by default")
+    add("--arch", help="for first-call and shapes, the GPU to compile for, such as gfx942")
     add("--library", choices=["torch", "numpy"], help="PyTorch where it is installed, by default")
     conv_command.add_format_arguments(parser)
     add("--json", type=Path, metavar="FILE", help="write every figure here too")
@@ -147,10 +148,10 @@ def _run_suite(suite: str, machine: Machine, options: argparse.Namespace) -> Res
     if suite == "convolutions":
         return _convolutions(machine, options)
     if suite == "first-call":
-        return first_calls(machine, partial(_workload, suite, options))
+        return first_calls(machine, partial(_workload, suite, options), options.arch)
     cases = _cases(suite, machine, options)
     if suite == "shapes":
-        return kernels_for_random_shapes(machine, cases, options.seed or 0)
+        return kernels_for_random_shapes(machine, cases, options.seed or 0, options.arch)
     if suite == "ablation":
         if machine.device == "cpu":
             raise ValueError("the ablation needs a GPU: its techniques are those of GPU kernels")

@@ -33,11 +33,11 @@ def _arch(machine: Machine) -> str:
     return _DEFAULT_ARCH if machine.device == "cpu" else _core.gpu_info()[0].arch
 
 
-def _first_call(machine: Machine, case: Case) -> Callable[[], object]:
+def _first_call(machine: Machine, case: Case, arch: str | None) -> Callable[[], object]:
     function = ax.fuse(case.op)
-    if machine.device == "cpu":
+    if arch:
         stand_ins = case.arguments(machine.xp, machine.xp.empty)
-        return partial(function.explain, *stand_ins, arch=_DEFAULT_ARCH)
+        return partial(function.explain, *stand_ins, arch=arch)
     arguments = machine.arguments(case)
     case.op(*arguments)  # Leaves memory for the result in PyTorch's allocator.
     machine.synchronize()
@@ -49,16 +49,16 @@ def _kernels_so_far() -> int:
     return counts.compiled + counts.loaded_from_disk
 
 
-def _time_first_calls(workload: Workload, cache: str, column: str) -> list[Row]:
+def _time_first_calls(workload: Workload, arch: str | None, cache: str, column: str) -> list[Row]:
     os.environ["ANYSTRIDE_CACHE_DIR"] = cache
     machine, cases = workload()
     loads_the_compiler = Case("", "", ("i32",), (8,), lambda t, d, n: (t(d, n),), lambda x: ~x)
-    _first_call(machine, loads_the_compiler)()
+    _first_call(machine, loads_the_compiler, arch)()
     rows = []
     for case in cases:
         rows.append(row := Row.of(case))
         with row.attempt(column):
-            call = _first_call(machine, case)
+            call = _first_call(machine, case, arch)
             before, start = _kernels_so_far(), time.perf_counter()
             call()
             milliseconds = (time.perf_counter() - start) * 1e3
@@ -68,12 +68,17 @@ def _time_first_calls(workload: Workload, cache: str, column: str) -> list[Row]:
     return rows
 
 
-def first_calls(machine: Machine, workload: Workload) -> Results:
-    """One new process starts with an empty disk cache, and a second with what the first left."""
+def first_calls(machine: Machine, workload: Workload, arch: str | None) -> Results:
+    """One new process starts with an empty disk cache, and a second with what the first left.
+
+    Given an `arch`, it compiles for that and launches nothing.
+    """
+    if machine.device == "cpu":
+        arch = arch or _DEFAULT_ARCH
 
     def in_new_process(cache: str, column: str) -> list[Row]:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            return pool.submit(_time_first_calls, workload, cache, column).result()
+            return pool.submit(_time_first_calls, workload, arch, cache, column).result()
 
     with tempfile.TemporaryDirectory() as cache:
         rows = in_new_process(cache, "cold")
@@ -81,14 +86,16 @@ def first_calls(machine: Machine, workload: Workload) -> Results:
             row.figures |= again.figures
             row.errors |= again.errors
             row.failed |= again.failed
-    what = "First call" if machine.device == "cuda" else "Planning and compiling, with no launch,"
-    arch = _arch(machine)
+    what = "Planning and compiling, with no launch," if arch else "First call"
+    arch = arch or _arch(machine)
     title = f"{what} for {arch}, in ms, once {_core.compiler_info(arch).name} is loaded"
     return Results(title, rows, notes=["kernels"], average=statistics.median)
 
 
-def kernels_for_random_shapes(machine: Machine, cases: Iterable[Case], seed: int) -> Results:
-    xp, arch = machine.xp, _arch(machine)
+def kernels_for_random_shapes(
+    machine: Machine, cases: Iterable[Case], seed: int, arch: str | None
+) -> Results:
+    xp, arch = machine.xp, arch or _arch(machine)
     rows = []
     for case in cases:
         rows.append(row := Row.of(case))

@@ -200,12 +200,16 @@ class Workload:
         return self.machine.seconds(self.ours, [self._in_layout(each) for each in self.sets])
 
     def peer_seconds(self, name: str) -> float:
-        """The name "cudnn" means its fused call. For a blocked layout, peers take NHWC."""
+        """The name "cudnn" means its fused call, or MIOpen's. For blocks, peers take NHWC."""
         layer, weight, bias = self.layer, self.weight, self.bias
+
+        fused_call = (
+            torch.miopen_convolution_relu if torch.version.hip else torch.cudnn_convolution_relu
+        )
 
         def step(x: Tensor, target: Tensor | None = None) -> Any:
             if name == "cudnn":
-                value = torch.cudnn_convolution_relu(x, weight, bias, *layer.geometry)
+                value = fused_call(x, weight, bias, *layer.geometry)
             else:
                 value = F.relu(F.conv2d(x, weight, bias, *layer.geometry))
             return _in_variant(layer.variant, value, target)
