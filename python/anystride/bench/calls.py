@@ -14,7 +14,9 @@ from .contestants import Contestant, ours
 from .machine import Function, Machine
 from .results import Results, Row
 
-_ROUNDS = 15
+_BUDGET_SECONDS = 0.05
+_FEWEST_ROUNDS = 3
+_MOST_ROUNDS = 15
 _CALLS_A_ROUND = 100
 _SINGLE_OPS = {"ax.add": ax.add, "ax.cast": ax.cast}
 
@@ -43,19 +45,22 @@ def call_cases(xp: Dialect) -> list[Case]:
 
 
 def _microseconds(machine: Machine, function: Function, arguments: Sequence[Any]) -> float:
-    function(*arguments)
-    rounds = []
-    for _ in range(_ROUNDS):
+    def seconds_a_call(count: int) -> float:
         machine.synchronize()
         start = time.perf_counter()
-        for _ in range(_CALLS_A_ROUND):
+        for _ in range(count):
             function(*arguments)
         machine.synchronize()
-        rounds.append(time.perf_counter() - start)
-    return statistics.median(rounds) / _CALLS_A_ROUND * 1e6
+        return (time.perf_counter() - start) / count
+
+    function(*arguments)
+    affordable = _BUDGET_SECONDS / seconds_a_call(1)
+    count = int(min(max(affordable / _FEWEST_ROUNDS, 1), _CALLS_A_ROUND))
+    rounds = int(min(max(affordable / count, _FEWEST_ROUNDS), _MOST_ROUNDS))
+    return statistics.median(seconds_a_call(count) for _ in range(rounds)) * 1e6
 
 
-def _measure(machine: Machine, case: Case, peers: Sequence[Contestant]) -> Row:
+def measure(machine: Machine, case: Case, peers: Sequence[Contestant]) -> Row:
     row = Row.of(case)
     with row.attempt("anystride"):
         arguments = machine.arguments(case)
@@ -69,5 +74,5 @@ def _measure(machine: Machine, case: Case, peers: Sequence[Contestant]) -> Row:
 
 
 def calls(machine: Machine, cases: Iterable[Case], peers: Sequence[Contestant]) -> Results:
-    rows = [_measure(machine, case, peers) for case in cases]
+    rows = [measure(machine, case, peers) for case in cases]
     return Results(f"Wall µs a call on {machine.name}, allocation included", rows)

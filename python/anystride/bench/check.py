@@ -25,6 +25,7 @@ class Reference:
 
     def __init__(self, xp: Dialect, op: Callable[..., Array], arguments: Sequence[Any]) -> None:
         self._xp = xp
+        self._op = op
         self._arguments = arguments
         eager = op(*arguments)
         self._layout = self._layout_of(eager)
@@ -49,12 +50,16 @@ class Reference:
         else:
             right = result == self._values
         if not right.all():
+            # Eager's answer is right too: it may overflow, be NaN, or lie across a step.
+            ours, eager = self._widened(result), self._widened(self._op(*self._arguments))
+            right |= (ours == eager) | ((ours != ours) & (eager != eager))
+        if not right.all():
             wrong = int((~right).sum())
             raise WrongResult(f"{wrong} of {math.prod(result.shape)} elements are wrong")
 
     def _widened(self, x: Any) -> Any:
         xp = self._xp
-        return xp.cast(x, xp.DTYPES["f64"]) if xp.is_array(x) and xp.is_float(x) else x
+        return xp.widened(x) if xp.is_array(x) and xp.is_float(x) else x
 
     def _layout_of(self, x: Array) -> str:
         strides = [stride if n > 1 else 0 for n, stride in zip(x.shape, self._xp.strides(x))]

@@ -3,10 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 
 import anystride as ax
 
+from .cases import Case
 from .machine import Function, Machine
+
+OTHER_LIBRARIES = {"numpy": "cpu", "cupy": "cuda", "cub": "cuda"}
+"""The peers that can be timed on PyTorch's tensors too, and their devices."""
 
 
 @dataclass(frozen=True)
@@ -15,6 +20,8 @@ class Contestant:
     prepare: Callable[[Function], Function]
     is_peer: bool = False
     """A peer's result is not checked, and its failure does not fail the run."""
+    op_of: Callable[[Case], Function | None] = attrgetter("op")
+    """What to prepare for a case. None if this contestant cannot express it."""
 
 
 def ours(name: str = "anystride", tuning: ax.Tuning | None = None) -> Contestant:
@@ -38,6 +45,18 @@ def peer(name: str, machine: Machine) -> Contestant:
         return Contestant(name, lambda op: op, is_peer=True)
     compiled = partial(_compiled, dynamic=name == "dynamic", device=machine.device)
     return Contestant(name, compiled, is_peer=True)
+
+
+def other_library(name: str, machine: Machine) -> Contestant:
+    """One of `OTHER_LIBRARIES`. It is given the tensors through Python, so only for throughput."""
+    if "compile" not in machine.xp.PEERS or machine.device != OTHER_LIBRARIES[name]:
+        raise ValueError(f"the peer '{name}' needs PyTorch, and --device {OTHER_LIBRARIES[name]}")
+    from . import cub_peer, numpy_peers
+
+    if name == "cub":
+        return Contestant(name, cub_peer.on_cub, True, cub_peer.translated)
+    prepare = numpy_peers.on_cupy if name == "cupy" else numpy_peers.on_numpy
+    return Contestant(name, prepare, True, numpy_peers.translated)
 
 
 def _compiled(op: Function, dynamic: bool, device: str) -> Function:

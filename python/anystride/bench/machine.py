@@ -40,6 +40,16 @@ class Machine(ABC):
     def arguments(self, case: Case) -> Sequence[Any]:
         return case.arguments(self.xp, self.random)
 
+    def argument_maker(self, case: Case) -> Callable[[], Sequence[Any]]:
+        """Makes sets of the same values in new memory. Drawing each took a third of a short run."""
+        drawn = functools.cache(lambda position, *description: self.random(*description))
+
+        def make() -> Sequence[Any]:
+            positions = itertools.count()
+            return case.arguments(self.xp, lambda *d: self.xp.copy(drawn(next(positions), *d)))
+
+        return make
+
     def sets_to_rotate(self, bytes_moved: int) -> int:
         return min(math.ceil(self.uncached_bytes / bytes_moved), _MOST_ARGUMENT_SETS)
 

@@ -19,6 +19,7 @@ DTYPES: dict[str, np.dtype] = {
 }
 
 cat = np.concatenate
+copy = np.copy
 finfo = np.finfo
 gelu = None  # NumPy has no erf.
 where = np.where
@@ -72,6 +73,10 @@ def is_array(x: object) -> bool:
 
 def is_float(x: ndarray) -> bool:
     return x.dtype.kind == "f"
+
+
+def widened(x: ndarray) -> ndarray:
+    return x.astype(np.float64)
 
 
 def strides(x: ndarray) -> tuple[int, ...]:

@@ -22,6 +22,8 @@ class Row:
     """By column. Lower is better."""
     details: dict[str, Any] = field(default_factory=dict)
     errors: dict[str, str] = field(default_factory=dict)
+    skipped: list[str] = field(default_factory=list)
+    """Columns that cannot express the case."""
     failed: bool = False
 
     @classmethod
@@ -45,6 +47,8 @@ class Results:
     notes: Sequence[str] = ()
     """Keys of the rows' details that the table shows too."""
     average: Callable[[list[float]], float] = statistics.geometric_mean
+    most_listed: int | None = None
+    """If set, the table lists only so many rows, in their order, and then sums up each group."""
 
     @property
     def columns(self) -> list[str]:
@@ -56,8 +60,9 @@ class Results:
         return {name: [row for row in self.rows if row.group == name] for name in names}
 
     def summary(self, rows: list[Row]) -> dict[str, dict[str, float]]:
-        """A column with an error has none: leaving the case out would flatter it."""
-        whole = [c for c in self.columns if not any(c in row.errors for row in rows)]
+        """A column that lacks a case has none: leaving the case out could flatter it."""
+        lacking = {column for row in rows for column in (*row.errors, *row.skipped)}
+        whole = [column for column in self.columns if column not in lacking]
         columns = {c: [row.figures[c] for row in rows if c in row.figures] for c in whole}
         return {
             label: {column: reduce(figures) for column, figures in columns.items() if figures}
@@ -95,8 +100,7 @@ class Results:
                 table.add_row(f"{name}: {label}", *[""] * len(self.notes), *cells, style="bold")
             table.add_section()
 
-        groups = self.groups()
-        for name, rows in groups.items():
+        def add_rows(rows: list[Row]) -> None:
             for row in rows:
                 notes = (_cell(row.details.get(note)) for note in self.notes)
                 cells = (
@@ -104,6 +108,13 @@ class Results:
                     for column in columns
                 )
                 table.add_row(escape(row.case), *notes, *cells)
+
+        if self.most_listed:
+            add_rows(self.rows[: self.most_listed])
+            table.add_section()
+        groups = self.groups()
+        for name, rows in groups.items():
+            add_rows([] if self.most_listed else rows)
             add_summary(name, rows)
         if len(groups) > 1:
             add_summary("all", self.rows)

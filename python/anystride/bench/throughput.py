@@ -13,16 +13,20 @@ def measure(machine: Machine, case: Case, contestants: Sequence[Contestant]) -> 
     """Checks and times each contestant on the same arrays."""
     row = Row.of(case)
     with row.attempt("set-up"):
-        sets = [machine.arguments(case)]
+        make_arguments = machine.argument_maker(case)
+        sets = [make_arguments()]
         reference = Reference(machine.xp, case.op, sets[0])
         bytes_moved = reference.bytes_moved
-        sets += [machine.arguments(case) for _ in range(machine.sets_to_rotate(bytes_moved) - 1)]
+        sets += [make_arguments() for _ in range(machine.sets_to_rotate(bytes_moved) - 1)]
         floor = bytes_moved / machine.streaming_rate
         row.details |= {"bytes": bytes_moved, "floor µs": floor * 1e6}
 
         for contestant in contestants:
+            if (op := contestant.op_of(case)) is None:
+                row.skipped.append(contestant.name)
+                continue
             with row.attempt(contestant.name, may_fail=contestant.is_peer):
-                function = contestant.prepare(case.op)
+                function = contestant.prepare(op)
                 if not contestant.is_peer:
                     reference.check(function)
                 row.figures[contestant.name] = machine.seconds(function, sets) / floor

@@ -14,15 +14,18 @@ DTYPES = {
     "i8": torch.int8,
     "i16": torch.int16,
     "i32": torch.int32,
+    "i64": torch.int64,
     "fp8": torch.float8_e4m3fn,
     "e5m2": torch.float8_e5m2,
     "f16": torch.float16,
     "bf16": torch.bfloat16,
     "f32": torch.float32,
     "f64": torch.float64,
+    "c64": torch.complex64,
 }
 
 cat = torch.cat
+copy = torch.clone
 finfo = torch.finfo
 gelu = functional.gelu
 silu = functional.silu
@@ -60,6 +63,8 @@ def empty(dtype: torch.dtype, *shape: int) -> Tensor:
 def random(dtype: torch.dtype, *shape: int, device: str) -> Tensor:
     if dtype == torch.bool:
         return torch.rand(shape, device=device) < 0.5
+    if dtype.is_complex:
+        return torch.randn(shape, device=device, dtype=dtype)
     if not dtype.is_floating_point:
         return torch.randint(1, 100, shape, device=device, dtype=dtype)
     return torch.randn(shape, device=device).to(dtype)
@@ -70,7 +75,11 @@ def is_array(x: object) -> bool:
 
 
 def is_float(x: Tensor) -> bool:
-    return x.is_floating_point()
+    return x.is_floating_point() or x.is_complex()
+
+
+def widened(x: Tensor) -> Tensor:
+    return x.to(torch.complex128 if x.is_complex() else torch.float64)
 
 
 def strides(x: Tensor) -> tuple[int, ...]:

@@ -1,16 +1,21 @@
 """The benchmark must notice wrong answers, and count bytes and draw cases as it says."""
 
 import math
+import shutil
+from functools import partial
 
+import numpy as np
 import pytest
 import torch
 
 import anystride as ax
 from anystride import bench
+from anystride.bench import cub_peer
 from anystride.bench import torch_dialect as xp
 from anystride.bench.calls import call_cases
 from anystride.bench.check import Reference
-from anystride.bench.contestants import ablations
+from anystride.bench.contestants import OTHER_LIBRARIES, ablations, other_library
+from anystride.bench.expressions import expression_cases, numexpr_peer
 
 CASES = {case.name: case for case in bench.elementwise_cases(xp)}
 
@@ -54,6 +59,55 @@ def test_a_peer_that_raises_does_not_fail_the_case(machine):
     row = bench.measure(machine, bench.scaled(CASES["add u8"], 0.001), [bench.ours(), broken])
     assert not row.failed
     assert "ZeroDivisionError" in row.errors["broken"]
+
+
+def test_each_set_of_arguments_has_memory_of_its_own(machine):
+    make = machine.argument_maker(bench.scaled(CASES["ragged rows f32"], 0.001))
+    (a, b), (c, d) = make(), make()
+    assert len({x.untyped_storage().data_ptr() for x in (a, b, c, d)}) == 4
+    assert a.stride() == c.stride()
+    assert torch.equal(a, c)
+    assert not torch.equal(a[:, :-1], b[:, 1:])
+
+
+@pytest.mark.parametrize("name", OTHER_LIBRARIES)
+def test_another_library_does_the_same_work(name):
+    if OTHER_LIBRARIES[name] == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    if name == "cupy":
+        pytest.importorskip("cupy")
+    if name == "cub" and not shutil.which("nvcc"):
+        pytest.skip("needs nvcc")
+    machine = bench.find_machine(OTHER_LIBRARIES[name])
+    peer = other_library(name, machine)
+    cases = [bench.scaled(case, 0.0001) for case in CASES.values() if peer.op_of(case)]
+    assert len(cases) >= 15
+    for case in cases:
+        arguments = machine.arguments(case)
+        result = torch.from_dlpack(peer.prepare(peer.op_of(case))(*arguments))
+        expected = case.op(*arguments)
+        assert result.dtype == expected.dtype
+        torch.testing.assert_close(result.float(), expected.float(), rtol=0.01, atol=0.01)
+
+
+def test_numexpr_does_the_same_work():
+    machine, peer = bench.find_machine(library="numpy"), numexpr_peer()
+    for case in expression_cases():
+        arguments = machine.arguments(bench.scaled(case, 1e-6))
+        result = peer.op_of(case)(*arguments)
+        np.testing.assert_allclose(result, case.op(*arguments), atol=1e-5, strict=True)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
+@pytest.mark.parametrize("name", [name for name in CASES if cub_peer.translated(CASES[name])])
+def test_each_case_of_cubs_compiles(name):
+    case = CASES[name]
+    arguments = bench.scaled(case, 1e-6).arguments(xp, partial(xp.random, device="cpu"))
+    dtypes = tuple(x.dtype for x in arguments if xp.is_array(x))
+    assert (
+        cub_peer.build(case.op, dtypes, case.op(*arguments).dtype, "sm_90").__name__ == "transform"
+    )
 
 
 def test_every_ablation_gives_right_answers(machine):

@@ -1,6 +1,8 @@
 import json
+import math
 import subprocess
 import sys
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -34,7 +36,8 @@ def bench(tmp_path, monkeypatch):
 
 def test_info_names_each_part(capsys):
     assert main(["info"]) == 0
-    facts = dict(line.split(maxsplit=1) for line in capsys.readouterr().out.splitlines())
+    # The first line on each part: NVIDIA's come before AMD's.
+    facts = dict(line.split(maxsplit=1) for line in capsys.readouterr().out.splitlines()[::-1])
     assert facts["anystride"] == _core.version()
     assert facts["GPU"].startswith(("cuda:", "none: "))
     assert facts["compiler"].startswith("NVRTC 1")
@@ -99,6 +102,50 @@ def test_bench_sweeps_random_permutations(bench):
     assert {len(row["details"]["sizes"]) for row in suite["rows"]} == set(range(2, 11))
 
 
+def test_the_sweep_takes_every_op_and_lists_the_worst_first(bench, capsys):
+    rows = bench("sweep", "--quick", "--scale", "0.00001")["rows"]
+    untimed = {name for name, _ in _core.OP_TABLE} - {row["case"].split()[0] for row in rows}
+    assert untimed == {"fma", "real", "imag", "conj"}
+    gaps = [row["details"]["anystride µs"] / row["details"]["eager µs"] for row in rows]
+    assert [row["figures"]["/ eager"] for row in rows] == gaps == sorted(gaps, reverse=True)
+    table = capsys.readouterr().out
+    assert rows[0]["case"] in table
+    assert rows[-1]["case"] not in table
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", ["0", "1"])
+def test_the_whole_sweep_is_right(bench, seed):
+    rows = bench("sweep", "--seed", seed, "--scale", "0.0001")["rows"]
+    assert len({row["group"] for row in rows}) == 9
+    assert min(math.prod(row["details"]["sizes"]) for row in rows) == 1
+
+
+def test_a_peer_has_no_mean_over_cases_that_it_cannot_express(bench):
+    suite = bench("--device", "cpu", "--case", "add", "--peers", "numpy", "--scale", "0.0001")
+    assert [row["skipped"] for row in suite["rows"]] == [[], ["numpy"], []]
+    assert ["numpy" in row["figures"] for row in suite["rows"]] == [True, False, True]
+    assert "numpy" not in suite["summary"]["all"]["geometric mean"]
+
+
+def test_bench_times_formulas_beside_numpy_and_numexpr(bench):
+    rows = bench("expressions", "--scale", "0.00001")["rows"]
+    assert len(rows) == 14
+    assert all({"anystride", "eager", "numexpr"} <= set(row["figures"]) for row in rows)
+
+
+def test_a_run_and_its_json_give_the_same_chart(bench, tmp_path):
+    live, later = tmp_path / "live.svg", tmp_path / "later.svg"
+    suite = bench("--quick", "--group", "mixed", "--scale", "0.0001", "--chart", str(live))
+    assert main(["bench", "--from-json", f"{tmp_path}/figures.json", "--chart", str(later)]) == 0
+    live_text, later_text = (
+        [text.text for text in ElementTree.parse(file).findall(".//{*}text")]
+        for file in (live, later)
+    )
+    assert live_text == later_text
+    assert {"anystride", "eager", *(row["case"] for row in suite["rows"])} <= set(live_text)
+
+
 def test_bench_times_small_calls(bench):
     assert list(bench("calls", "--quick", "--skip", "swiglu", "adaLN")["summary"]) == [
         "small",
@@ -126,6 +173,10 @@ def test_bench_counts_the_kernels_of_random_shapes(bench):
         (["--library", "numpy", "--peers", "compile"], "has no peer 'compile'"),
         (["--library", "numpy", "--device", "cuda"], "needs a build of PyTorch"),
         (["ablation", "--device", "cpu"], "needs a GPU"),
+        (["--device", "cpu", "--peers", "cub"], "needs PyTorch, and --device cuda"),
+        (["calls", "--peers", "numpy"], "has no peer 'numpy'"),
+        (["expressions", "--library", "torch"], "needs --library numpy"),
+        (["--from-json", "figures.json"], "needs --chart"),
     ],
 )
 def test_bench_explains_what_it_cannot_run(capsys, arguments, message):
