@@ -39,6 +39,7 @@ _HARMLESS_METHODS = {
 }
 _MODULE_STORES = ("_parameters", "_buffers", "_modules")
 _MODULE_HOOKS = ("_forward_hooks", "_forward_pre_hooks")
+_TORCH_SETTINGS_READERS = ("finfo", "get_default_dtype", "is_grad_enabled")
 
 
 def _is_module(value: object) -> bool:
@@ -76,8 +77,19 @@ class _Inspection:
             for slot in self.objects:
                 self.guard_attribute_names(slot)
         self.probe.tell_apart(self.escaped)
+        self.check_one_library()
         if self.mutable and (self.stores_items or self.loose & _MUTATORS):
             raise Unguardable(f"may change `{self.probe.names[self.mutable[0]]}`")
+
+    def check_one_library(self) -> None:
+        """A trace on NumPy's or CuPy's arrays does not watch PyTorch, which runs at once."""
+        kinds = [_core.kind_of(value) for value in self.probe.values]
+        if Kind.numpy not in kinds and Kind.cupy not in kinds:
+            return
+        readers = [loaded("torch", name) for name in _TORCH_SETTINGS_READERS]
+        for name, value, kind in zip(self.probe.names, self.probe.values, kinds):
+            if kind == Kind.torch or (callable(value) and any(value is f for f in readers)):
+                raise Unguardable(f"reads PyTorch's `{name}` beside another library's arrays")
 
     def guard_attribute_names(self, slot: int) -> None:
         """An attribute that is missing now may be read on a later call, by another branch."""

@@ -1,5 +1,6 @@
 #include "probe.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "arrays.h"
@@ -51,6 +52,13 @@ bool same_value(nb::handle a, nb::handle b) {
   if (a.is(b)) return true;
   if (!a.type().is(b.type())) return false;
   if (PyFloat_Check(a.ptr()) || PyComplex_Check(a.ptr())) return to_scalar(a) == to_scalar(b);
+  if (PyTuple_Check(a.ptr())) {
+    const auto first = nb::borrow<nb::tuple>(a);
+    const auto second = nb::borrow<nb::tuple>(b);
+    return std::equal(first.begin(), first.end(), second.begin(), second.end(), same_value);
+  }
+  // Ranges are equal whenever their items are.
+  if (PyRange_Check(a.ptr())) return nb::repr(a).equal(nb::repr(b));
   if (kind_of(a) == Kind::numpy_scalar) return a.attr("tobytes")().equal(b.attr("tobytes")());
   return a.equal(b);
 }

@@ -105,6 +105,13 @@ def test_containers_are_live():
     assert_follows(lambda x: sum(x**k for k in factors) * group["lr"], changes)
 
 
+def test_equal_state_that_can_be_told_apart_is_live():
+    state = SimpleNamespace(steps=range(0, 1, 2), table={1: None})
+    assert_follows(lambda x: x * state.steps.step, [lambda: vars(state).update(steps=range(1))])
+    change = lambda: vars(state).update(table={True: None})
+    assert_follows(lambda x: (x > 0) * max(state.table), [change])
+
+
 def test_an_attribute_of_a_tensor_is_live():
     weight = torch.ones(3)
     weight.scale = 2.0
