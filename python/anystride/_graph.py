@@ -111,5 +111,9 @@ def part(x: Array, index: int) -> Array:
     return add_node(NodeKind.select, (as_parts(x),), (-1, index))
 
 
+def conjugate(x: Array) -> Array:
+    return op.conj(x) if is_complex(x) else x
+
+
 def real_part(x: Array) -> Array:
     return part(x, 0) if is_complex(x) else x

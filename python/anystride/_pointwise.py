@@ -111,14 +111,14 @@ def _round(input: Array, *, decimals: int = 0) -> Array:
 @_define
 def hardtanh(input: Array, min_val: Any = -1, max_val: Any = 1) -> Array:
     # The bounds take no part in promotion: nn.ReLU6 passes 0.0 and 6.0 for integers too.
-    if isinstance(min_val, float) or isinstance(max_val, float):
-        return convert(_hard_clamp(input, min_val, max_val), _core.dtype_of(input))
-    return _hard_clamp(input, min_val, max_val)
+    if isinstance(min_val, int) and isinstance(max_val, int):
+        return _hard_clamp(input, min_val, max_val)
+    return convert(_hard_clamp(input, min_val, max_val), _core.dtype_of(input))
 
 
 @_define
 def threshold(input: Array, threshold: Any, value: Any) -> Array:
-    # As with hardtanh, the numbers take no part in promotion.
+    # As with hardtanh, and on NumPy's arrays too, the numbers take no part in promotion.
     if (isinstance(threshold, float) or isinstance(value, float)) and not is_floating(input):
         threshold, value = int(threshold), int(value)
     return op.threshold(input, threshold, value)

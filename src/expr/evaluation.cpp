@@ -200,10 +200,11 @@ Array Evaluation::apply(Op op, std::span<const Array> operands) {
   if (among_scalars) options.default_float = DType::float64;
   const auto [common, dtype] = types_of(op, types, options);
 
-  Array result =
-      heap_.allocate(dtype, shape,
-                     op == Op::masked_fill ? all_axes(shape.size())
-                                           : pointwise_order(operands, shape, options.library));
+  const bool row_major = op == Op::masked_fill || (op == Op::pow && operands[0].is_scalar &&
+                                                   options.library == Library::torch);
+  Array result = heap_.allocate(
+      dtype, shape,
+      row_major ? all_axes(shape.size()) : pointwise_order(operands, shape, options.library));
   heap_.compute(result, op, common, operands);
   result.is_scalar = among_scalars;
   return result;

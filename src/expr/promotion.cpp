@@ -79,6 +79,30 @@ DType common_dtype(std::span<const TieredType> operands, bool floating, const Op
   return common;
 }
 
+/// How many of the op's operands are tensors in PyTorch's signature. The rest are parameters.
+std::size_t tensor_count(Op op) {
+  using enum Op;
+  if (op == add_scaled || op == sub_scaled) return 2;
+  if (op == addcmul || op == addcdiv) return 3;
+  constexpr std::array of_one = {nan_to_num, leaky_relu, elu,        celu,
+                                 softplus,   hardshrink, softshrink, threshold};
+  return std::ranges::count(of_one, op) > 0 ? 1 : info(op).arity;
+}
+
+/// In PyTorch a parameter, such as `alpha`, takes no part in promotion. Those that it refuses do
+/// here, and so lose nothing: an array, a complex number, and a float `alpha` beside integers.
+std::span<const TieredType> without_parameters(Op op, std::span<const TieredType> operands) {
+  const std::span tensors = operands.first(std::min(tensor_count(op), operands.size()));
+  const bool has_float = std::ranges::any_of(
+      tensors, [](TieredType tensor) { return category(tensor.dtype) >= Category::floating; });
+  const bool is_alpha = op == Op::add_scaled || op == Op::sub_scaled;
+  const Category highest = is_alpha && !has_float ? Category::integer : Category::floating;
+  const bool refused = std::ranges::any_of(operands.subspan(tensors.size()), [&](TieredType each) {
+    return each.tier == Tier::array || category(each.dtype) > highest;
+  });
+  return refused ? operands : tensors;
+}
+
 }  // namespace
 
 DType promote(DType a, DType b, Library library) {
@@ -103,6 +127,7 @@ OpTypes types_of(Op op, std::span<const TieredType> operands, const Options& opt
   if (typing == Typing::logical) return {DType::boolean, DType::boolean};
   if (typing == Typing::select) operands = operands.subspan(1);
   if (typing == Typing::fill) operands = operands.first(1);
+  if (options.library == Library::torch) operands = without_parameters(op, operands);
 
   DType common = common_dtype(operands, typing == Typing::floating, options);
   if (typing == Typing::floating || typing == Typing::quotient) {

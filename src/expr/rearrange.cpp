@@ -91,6 +91,10 @@ Array pad(Heap& heap, const Array& x, const Array& value, Integers pads, Library
     starts[axis] = pads[pair] - before;
     shape[axis] = checked_add(checked_add(shape[axis], pads[pair]), pads[pair + 1]);
   }
+  const bool only_crops = std::ranges::all_of(pads, [](std::int64_t each) { return each <= 0; });
+  if (only_crops && library == Library::torch) {
+    return heap.clone(kept, x.dtype, copy_order(kept, Order::keep, library));
+  }
   const Array result = heap.allocate(x.dtype, shape, padded_order(x, library));
   Array interior = result;
   for (int axis = 0; axis < x.rank(); ++axis) {

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from numbers import Integral
 from typing import Any
 
 import torch
@@ -77,7 +78,7 @@ def arange(*bounds: Any, dtype: Any = None, device: Any = None, **rest: Any) -> 
         raise ValueError(f"arange: steps of {step} do not lead from {start} to {end}")
 
     code = optional_code(dtype)
-    if all(isinstance(bound, int) for bound in (start, end, step)):
+    if all(isinstance(bound, Integral) for bound in (start, end, step)):
         values = _graph.arange(len(range(start, end, step)))
     elif dtype is None or dtype.is_floating_point:
         values = convert(_graph.arange(math.ceil((end - start) / step)), DType.float64)

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
@@ -16,6 +17,11 @@ EXPRESSIONS = [
     "((x > y) & (x <= 1) | ~(y == 0), (x != y) ^ (y >= 0))",
     "(x.int() << 2, 64 >> x.abs().int(), x.long() & 3)",
     "(torch.add(x, y, alpha=2), x.sub(y, alpha=0.5), torch.rsub(x, 1))",
+    "(torch.add(x > 0, y > 0, alpha=2), torch.addcmul(x.int(), x.int(), x.int(), value=2.5))",
+    "(x[0, 0, 0].half().sub(1, alpha=y.flatten()[0]), F.elu(x[0, 0, 0], y.double().flatten()[0]))",
+    "(F.threshold(x.int(), np.float32(0.5), 2), F.hardtanh(x.int(), np.float32(0), 6))",
+    "(torch.arange(np.int64(3), device=x.device), torch.conj_physical(x))",
+    "(torch.pow(2, x.mT), F.pad(x.mT, (0, 0)), F.pad(x.mT, (-1, 0)))",
     "(torch.div(x, y, rounding_mode='floor'), x.div(y, rounding_mode='trunc'))",
     "(x.clamp(min=0), x.clamp(max=y), torch.clip(x, -1, 1), torch.max(x, y), x.min(y))",
     "(torch.where(x > 0, x, 0.0), x.where(y > 0, y), x.masked_fill(y > 0, -math.inf))",
@@ -68,7 +74,7 @@ EXPRESSIONS = [
 
 @pytest.mark.parametrize("expression", EXPRESSIONS)
 def test_expression_matches_eager(expression, device):
-    function = eval(f"lambda x, y: {expression}", {"torch": torch, "F": F, "math": math})
+    function = eval(f"lambda x, y: {expression}", {"torch": torch, "F": F, "math": math, "np": np})
     check(function, lambda: (torch.randn(2, 4, 6, device=device), torch.randn(6, device=device)))
 
 
