@@ -14,7 +14,7 @@ from .._graph import Array, assign, convert, integers, op
 from .._numbers import forced, is_number
 from .._proxy import ArrayProxy
 from .codes import dtype_code, dtype_object, optional_code, order_of
-from .ufuncs import as_dtype, as_operand, deliver, where
+from .ufuncs import as_dtype, as_operand, as_scalar, deliver, where
 
 
 def _row_major_only(name: str, order: str) -> None:
@@ -143,7 +143,7 @@ def clip(
         low = None if isinstance(low, int) and low <= limits.min else low
         high = None if isinstance(high, int) and high >= limits.max else high
     if low is None and high is None:
-        return deliver(copy(a), out)
+        return deliver(as_scalar(copy(a)), out)
     return deliver(_pointwise.clamp(a, as_operand(low), as_operand(high)), out)
 
 
@@ -238,7 +238,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "swapaxes": lambda a, axis1, axis2: _views.transpose(a, axis1, axis2),
     "tile": lambda A, reps: _views.tile(A, dims=reps),
     "transpose": transpose,
-    "unstack": lambda x, axis=0: _views.unbind(x, axis),
+    "unstack": lambda x, axis=0: tuple(map(as_scalar, _views.unbind(x, axis))),
     "where": where,
     "zeros_like": _like(False),
 }

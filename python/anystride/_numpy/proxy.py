@@ -1,5 +1,6 @@
 """A NumPy array while a function is traced."""
 
+import sys
 from types import SimpleNamespace
 from typing import Any, ClassVar
 
@@ -14,7 +15,7 @@ from .._proxy import BINARY_OPERATORS, OPERATORS, ArrayProxy, add_methods
 from . import functions
 from .codes import dtype_code
 from .functions import FUNCTIONS
-from .ufuncs import apply_ufunc, as_dtype, as_operand
+from .ufuncs import apply_ufunc, as_dtype, as_operand, as_scalar, remainder
 
 _METHODS = ("astype", "clip", "ravel", "repeat", "round", "squeeze", "swapaxes")
 _BINARY = [f"__{form}{name}__" for name in BINARY_OPERATORS for form in ("", "r")]
@@ -56,10 +57,19 @@ class NumpyProxy(ArrayProxy):
         item = _indexing.getitem(self, index)
         entries = index if isinstance(index, tuple) else (index,)
         only_integers = not any(e is None or e is ... or type(e) is slice for e in entries)
-        # One element comes as a scalar, which later writes to the array do not change.
-        if only_integers and self.array_type is np.ndarray and _core.rank_of(item) == 0:
-            return _graph.op.where(True, item, item)
-        return item
+        return as_scalar(item) if only_integers and self.array_type is np.ndarray else item
+
+    def __array_namespace__(self, *, api_version: str | None = None) -> Any:
+        return sys.modules[self.array_type.__module__.partition(".")[0]]
+
+    def __mod__(self, other: Any) -> Array:
+        return remainder(self, as_operand(other))
+
+    def __rmod__(self, other: Any) -> Array:
+        return remainder(as_operand(other), self)
+
+    def __divmod__(self, other: Any) -> tuple[Array, Array]:
+        return _graph.op.floor_divide(self, as_operand(other)), self % other
 
     def __pow__(self, other: Any) -> Array:
         # The operator squares, which for bools is in int8.
@@ -71,10 +81,7 @@ class NumpyProxy(ArrayProxy):
         _indexing.setitem(self, index, as_operand(value))
 
     def __pos__(self) -> Array:
-        return functions.copy(self)
-
-    def conj(self) -> Array:
-        return _graph.op.conj(self) if _graph.is_complex(self) else self
+        return as_scalar(functions.copy(self))
 
     def copy(self, order: str = "C") -> Array:
         return functions.copy(self, order)
@@ -96,7 +103,7 @@ class NumpyProxy(ArrayProxy):
         c, f = (_graph.is_dense(self, order) for order in (Order.row_major, Order.column_major))
         return SimpleNamespace(c_contiguous=c, contiguous=c, f_contiguous=f)
 
-    conjugate = conj
+    conj = conjugate = _graph.conjugate
     fill = functions.fill
     dtype = property(functions.dtype_of)
     itemsize = property(lambda self: self.dtype.itemsize)
@@ -115,11 +122,39 @@ def _taking_lists(method: Any) -> Any:
 
 
 def _in_place(name: str) -> Any:
-    method = _taking_lists(OPERATORS[f"__i{name}__"])
+    record = remainder if name == "mod" else BINARY_OPERATORS[name]
+    method = _taking_lists(lambda self, other: _graph.assign(self, record(self, other)))
     return lambda self, other: NotImplemented if self._is_scalar() else method(self, other)
 
 
-add_methods(NumpyProxy, {n: _taking_lists(OPERATORS[n]) for n in _BINARY if n != "__pow__"})
+def _equality(name: str, with_no_number: bool) -> Any:
+    """NumPy compares None and strings with each element."""
+
+    def compare(self: Array, other: Any) -> Array:
+        if other is None and self._is_scalar():
+            return NotImplemented
+        if other is None or type(other) is str:
+            return as_scalar(_graph.full_like(self, with_no_number, _core.DType.bool))
+        return OPERATORS[name](self, as_operand(other))
+
+    return compare
+
+
+def _keeping_scalars(method: Any) -> Any:
+    """A scalar's copy or cast is a scalar, where a 0-d array's is an array."""
+
+    def call(self: NumpyProxy, *args: Any, **kwargs: Any) -> Array:
+        result = method(self, *args, **kwargs)
+        return as_scalar(result) if self._is_scalar() else result
+
+    return call
+
+
+add_methods(NumpyProxy, {"__eq__": _equality("__eq__", False), "__ne__": _equality("__ne__", True)})
+add_methods(
+    NumpyProxy, {n: _taking_lists(OPERATORS[n]) for n in _BINARY if n not in vars(NumpyProxy)}
+)
 add_methods(NumpyProxy, {f"__i{name}__": _in_place(name) for name in BINARY_OPERATORS})
 add_methods(NumpyProxy, {name: FUNCTIONS[name] for name in _METHODS})
 add_methods(NumpyProxy, {name: property(FUNCTIONS[name]) for name in _PROPERTIES})
+add_methods(NumpyProxy, {n: _keeping_scalars(vars(NumpyProxy)[n]) for n in ("astype", "copy")})

@@ -53,6 +53,17 @@ def _reciprocal(x: Array) -> Array:
     return op.trunc_divide(1, _as_number(x))
 
 
+def remainder(x: Array, y: Array) -> Array:
+    """A zero has the divisor's sign too, where PyTorch's has the dividend's."""
+    rest = op.remainder(x, y)
+    return op.copysign(rest, y) if is_floating(rest) else rest
+
+
+def as_scalar(x: Array) -> Array:
+    """NumPy's scalar in place of a 0-d array. Later writes to the array do not change it."""
+    return x if _core.is_op_result(x) or _core.rank_of(x) > 0 else op.where(True, x, x)
+
+
 def _heaviside(x: Array, at_zero: Array) -> Array:
     dtype = _core.dtype_of(op.copysign(x, at_zero))
     return convert(_keeping_nan(x, op.heaviside(x, at_zero)), dtype)
@@ -78,6 +89,7 @@ UFUNCS: dict[str, Callable[..., Array]] = {
     "heaviside": _heaviside,
     "positive": lambda x: convert(x, copy=True),
     "reciprocal": _reciprocal,
+    "remainder": remainder,
     "rint": lambda x: op.round(_as_float(x)),
     "sign": lambda x: _keeping_nan(x, op.sign(x)),
     "where": where,
@@ -110,11 +122,11 @@ def apply_ufunc(
         refuse_op(name, f"its keyword {next(iter(others))} is not supported")
     operands = [as_operand(x) for x in inputs]
     if dtype is None:
-        return deliver(UFUNCS[name](*operands), out, casting, mask)
+        return deliver(as_scalar(UFUNCS[name](*operands)), out, casting, mask)
     code = dtype_code(dtype)
     if code == DType.bool:
         refuse_op(name, "dtype=bool is not supported; use astype")
     if name == "absolute" and is_complex(operands[0]):
         dtype = np.result_type(dtype, np.complex64)
     operands = [as_dtype(x, dtype) for x in operands]
-    return deliver(convert(UFUNCS[name](*operands), code), out, casting, mask)
+    return deliver(as_scalar(convert(UFUNCS[name](*operands), code)), out, casting, mask)

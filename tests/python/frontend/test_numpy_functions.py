@@ -44,6 +44,9 @@ EXPRESSIONS = [
     "(y[0] * 2, np.exp(y[1]), y[2, ...], np.where(y[0] > 0, y[0], 0), np.asarray(y[0]))",
     "(np.isscalar(y[0]), isinstance(y[0], np.ndarray), isinstance(y[0] * 2, np.float32))",
     "(x.astype('f4', copy=False) is x, np.asarray(x) is x, x.astype('f4') is x)",
+    "(x == None, x.T != None, i == 'a', y[0] == None, x.__array_namespace__().exp(x))",
+    "(y[0].astype('f8'), y[0].copy(), +y[0], np.add(y[0], 1, dtype='f8'), np.unstack(y))",
+    "(np.heaviside(y[0], 1), np.clip(y[0, ...], None, None), y[0, ...].astype('f8'))",
     "(z := x + 1, z.T, z[::-1, 1], z.view(np.uint8))",
 ]
 
@@ -57,6 +60,26 @@ def arguments():
 @pytest.mark.parametrize("expression", EXPRESSIONS)
 def test_expression_matches_numpy(expression):
     check(eval(f"lambda x, y, i: {expression}", {"np": np, "special": special}), arguments)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "i1"])
+def test_a_zero_remainder_has_the_divisors_sign(dtype):
+    def function(x, y):
+        return x % y, x % 2.0, -4.0 % y, np.remainder(x, y), divmod(x, y)[1], y.copy().__imod__(y)
+
+    x, y = np.array([-4, 4, -0.0, 0, -3, 3], dtype), np.array([2, -2, 2, -2, 2, -2], "f2")
+    for got, expected in zip(ax.fuse(function)(x, y), function(x, y)):
+        assert (got.dtype, got.tobytes()) == (expected.dtype, expected.tobytes())
+
+
+def test_what_pytorch_holds_is_live_beside_numpy_arrays():
+    scale, x = torch.tensor(2.0), np.ones(3)
+    scaled = ax.fuse(lambda x: x * scale.item())
+    gated = ax.fuse(lambda x: x * torch.is_grad_enabled())
+    assert (scaled(x)[0], gated(x)[0]) == (2, 1)
+    scale += 1
+    with torch.no_grad():
+        assert (scaled(x)[0], gated(x)[0]) == (3, 0)
 
 
 def test_a_numpy_scalar_argument_keeps_its_dtype():
