@@ -27,6 +27,7 @@
 #elif defined(AX_AMD)
 #include "kernels/vendor/hip_math.h"
 #else
+#include "kernels/vendor/host_domains.h"
 #include "kernels/vendor/host_exp.h"
 #include "kernels/vendor/host_log.h"
 #include "kernels/vendor/host_math.h"
