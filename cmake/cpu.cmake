@@ -35,10 +35,17 @@ endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # Left to itself, g++ specialises the code after a selection for each of its sides, and moves
   # calls of math functions into them. Vectors then have to compute both, or cannot be used at all.
-  set(gnu_options -fno-tree-sink -fno-tree-pre -fno-thread-jumps
-                  -funroll-loops --param=max-unroll-times=4 --param=max-unrolled-insns=80)
+  set(gnu_options -fno-tree-sink -fno-tree-pre -fno-thread-jumps)
+  set_source_files_properties(src/cpu/simd/moves.cpp PROPERTIES COMPILE_OPTIONS
+    "-funroll-loops;--param=max-unroll-times=4;--param=max-unrolled-insns=80")
+  # A loop over a piece is unrolled once it is one over vectors, and not before.
+  set_source_files_properties(src/cpu/simd/ops.cpp src/cpu/simd/casts.cpp src/cpu/simd/chain.cpp PROPERTIES COMPILE_OPTIONS
+    "--param=max-completely-peel-times=4;--param=max-completely-peeled-insns=400;-fno-unswitch-loops;-fschedule-insns;-fsched-pressure")
 endif()
 
+# Reading two fields as one vector, just after writing them, waits for all the stores before them.
+set_source_files_properties(src/cpu/block_runner.cpp src/cpu/worker.cpp src/cpu/tile_copy.cpp
+                            PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
 set_source_files_properties(src/cpu/simd/correlate.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 
 foreach(isa IN LISTS instruction_sets)

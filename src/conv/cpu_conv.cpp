@@ -6,16 +6,18 @@
 
 #include "anystride/fuse.h"
 #include "cpu/float_mode.h"
+#include "cpu/prefetch.h"
 #include "expr/loop_builder.h"
 #include "layout/text.h"
 
 namespace anystride::conv {
 namespace {
 
-constexpr std::int64_t sum_size = 4;
-constexpr std::int64_t tile_bytes = 320 << 10;  // Input and sums together.
+/// Input and sums together. As much again is being prefetched.
+constexpr std::int64_t tile_bytes = 192 << 10;
 constexpr std::int64_t max_tile_columns = 160;
 constexpr std::int64_t max_tile_rows = 32;
+constexpr std::int64_t tasks_per_thread = 16;
 constexpr double min_threaded_products = 1 << 20;
 
 /// Equal, even parts of at most about `most`. Even, so that no pooling window is cut.
@@ -23,20 +25,44 @@ std::int64_t even_part(std::int64_t extent, std::int64_t most) {
   return 2 * ceil_div(extent, 2 * ceil_div(extent, std::max<std::int64_t>(most, 2)));
 }
 
-/// An odd number of cache lines, so that planes do not compete for the same cache sets.
-std::int64_t plane_bytes(std::int64_t bytes) {
-  return (ceil_div(bytes + cpu::correlated_positions * sum_size, cpu::cache_line) | 1) *
-         cpu::cache_line;
+std::int64_t rounded_up(std::int64_t count, std::int64_t step) {
+  return ceil_div(count, step) * step;
 }
 
-View view_of(std::byte* data, DType dtype, const Dims& shape, const Dims& byte_strides) {
-  View view;
-  view.data = data;
-  view.dtype = dtype;
-  view.shape = shape;
-  view.byte_strides = byte_strides;
-  return view;
+bool interleaves_channels(const Image& image) {
+  const Dims& strides = image.layout.strides;
+  return std::abs(strides[channel_axis]) < std::abs(strides[column_axis]);
 }
+
+/// Weighs idle lanes against transposing the sums. A transposition takes as long as two taps for
+/// each lane, and a tap takes an eighth longer in planes, where most loads are misaligned.
+bool should_interleave(const Problem& problem, const Packing& packing, std::int64_t lanes) {
+  const Filter& filter = problem.filter;
+  const bool spills = filter.options.groups > 1 && filter.filters % cpu::interleaved_filters != 0;
+  if (packing.bank_filters == 1 || spills) return false;
+  const std::int64_t transposition = 2 * lanes;
+  const std::int64_t taps = filter.channels * filter.rows * filter.columns;
+  const bool wanted = interleaves_channels(problem.outputs.front());
+  const std::int64_t interleaved =
+      rounded_up(filter.filters, std::max<std::int64_t>(cpu::interleaved_filters, lanes));
+  const std::int64_t planar = rounded_up(filter.filters, cpu::planar_filters);
+  return interleaved * (taps + (wanted ? 0 : transposition)) <
+         planar * (taps + taps / 8 + (wanted ? transposition : 0));
+}
+
+std::vector<std::int64_t> lines_of(const Image& image, std::int64_t rows, std::int64_t columns) {
+  Layout layout = image.layout;
+  Dims tile{1, image.channels(), std::min(rows, layout.shape[row_axis]),
+            std::min(columns, layout.shape[column_axis])};
+  if (image.block != 0) {
+    tile[batch_axis] = ceil_div(image.channels(), image.block);
+    tile[channel_axis] = image.block;
+    layout.strides[batch_axis] = image.block_stride;
+  }
+  return cpu::footprint(layout, tile, size_of(image.dtype));
+}
+
+cpu::Address address(const std::byte* pointer) { return std::bit_cast<cpu::Address>(pointer); }
 
 /// The channels must lie in one block.
 View part_of(const Image& image, std::byte* base, const Dims& start, const Dims& shape) {
@@ -56,28 +82,17 @@ void pool(const View& values, const View& pooled) {
 CpuConv::CpuConv(const Problem& problem, const cpu::Routines& routines)
     : problem_(problem),
       packing_(problem.filter, MatrixUnit::none),
-      correlate_(routines.correlate(problem.filter.sum_dtype(), packing_.bank_filters)) {
-  choose_tiles();
+      interleaves_(should_interleave(problem, packing_, routines.vector_bytes / sum_size)),
+      correlate_(
+          routines.correlate(problem.filter.sum_dtype(), packing_.bank_filters, interleaves_)),
+      input_(problem) {
   const Filter& filter = problem.filter;
-  const auto locate = [&](int axis, std::int64_t tap) {
-    const auto [steps, phase] =
-        std::div(tap * filter.options.dilation[axis], filter.options.stride[axis]);
-    const std::vector<std::int64_t>& phases = tilings_[axis].phases;
-    return std::pair(steps, std::ranges::find(phases, phase) - phases.begin());
-  };
-  for (std::int64_t tap = 0; tap < filter.channels * filter.rows * filter.columns; ++tap) {
-    const auto [down, row_phase] = locate(0, tap / filter.columns % filter.rows);
-    const auto [across, column_phase] = locate(1, tap % filter.columns);
-    tap_offsets_.push_back(tap / filter.columns / filter.rows * channel_bytes_ +
-                           (row_phase * std::ssize(tilings_[1].phases) + column_phase) *
-                               input_plane_bytes_ +
-                           down * row_bytes_ + across * sum_size);
-  }
+  const bool is_exact = interleaves_ || packing_.bank_filters == 1;
+  group_sums_ = rounded_up(filter.filters, is_exact ? 1 : cpu::planar_filters);
+  choose_tiles();
+  tap_offsets_ = input_.tap_offsets();
 
-  // Sums have gaps between the groups, unless those are whole banks.
-  if (filter.options.groups > 1 && filter.filters % packing_.bank_filters != 0) {
-    channel_run_ = filter.filters;
-  }
+  if (filter.options.groups > 1 && group_sums_ != filter.filters) channel_run_ = filter.filters;
   for (const Image& output : problem.outputs) channel_run_ = std::gcd(channel_run_, output.block);
   for (const auto& load : problem.epilogue.loads) {
     if (load) channel_run_ = std::gcd(channel_run_, load->block);
@@ -88,8 +103,8 @@ CpuConv::CpuConv(const Problem& problem, const cpu::Routines& routines)
     return std::array{std::min(part, problem.shape[axis]), (problem.shape[axis] - 1) % part + 1};
   };
   for (const std::int64_t channels : extents(channel_axis, channel_run_)) {
-    for (const std::int64_t rows : extents(row_axis, tilings_[0].tile)) {
-      for (const std::int64_t columns : extents(column_axis, tilings_[1].tile)) {
+    for (const std::int64_t rows : extents(row_axis, tile_rows_)) {
+      for (const std::int64_t columns : extents(column_axis, tile_columns_)) {
         const std::array key{channels, rows, columns};
         if (epilogues_.contains(key)) continue;
         epilogues_.emplace(key, cpu::Kernel(epilogue_over({1, channels, rows, columns}), routines));
@@ -100,26 +115,21 @@ CpuConv::CpuConv(const Problem& problem, const cpu::Routines& routines)
 
 void CpuConv::choose_tiles() {
   const Filter& filter = problem_.filter;
-  for (int axis = 0; axis < 2; ++axis) {
-    Tiling& tiling = tilings_[axis];
-    const std::int64_t stride = filter.options.stride[axis];
-    tiling.halo = (filter.reach(axis) - 1) / stride;
-    for (std::int64_t at = 0; at < filter.reach(axis); at += filter.options.dilation[axis]) {
-      if (std::ranges::count(tiling.phases, at % stride) == 0) tiling.phases.push_back(at % stride);
-    }
-  }
-  auto& [down, across] = tilings_;
-  const auto phases = static_cast<std::int64_t>(down.phases.size() * across.phases.size());
   const std::int64_t pixels =
-      tile_bytes / sum_size / (phases * filter.all_channels() + filter.all_filters());
-  across.tile = even_part(problem_.shape[column_axis],
-                          std::clamp<std::int64_t>(pixels / 8, 32, max_tile_columns));
-  down.tile = even_part(problem_.shape[row_axis],
-                        std::clamp<std::int64_t>(pixels / across.tile, 4, max_tile_rows));
-  row_bytes_ = (across.tile + across.halo) * sum_size;
-  input_plane_bytes_ = plane_bytes(checked_mul(down.tile + down.halo, row_bytes_));
-  channel_bytes_ = checked_mul(phases, input_plane_bytes_);
-  sum_plane_bytes_ = plane_bytes(down.tile * row_bytes_);
+      tile_bytes / sum_size / (input_.parts() * filter.all_channels() + filter.all_filters());
+  tile_columns_ = even_part(problem_.shape[column_axis],
+                            std::clamp<std::int64_t>(pixels / 8, 32, max_tile_columns));
+  tile_rows_ = even_part(problem_.shape[row_axis],
+                         std::clamp<std::int64_t>(pixels / tile_columns_, 4, max_tile_rows));
+  input_.lay_out(tile_rows_, tile_columns_, interleaves_ && interleaves_channels(problem_.input));
+  sum_strides_ = scratch_strides(filter.options.groups * group_sums_, tile_rows_,
+                                 tile_columns_ + input_.halo(1), interleaves_);
+
+  const auto [down, across] = filter.options.stride;
+  input_lines_ = lines_of(problem_.input, (tile_rows_ - 1) * down + filter.reach(0),
+                          (tile_columns_ - 1) * across + filter.reach(1));
+  const std::int64_t scale = problem_.variant == ConvVariant::resize_add ? 2 : 1;
+  output_lines_ = lines_of(problem_.outputs.front(), scale * tile_rows_, scale * tile_columns_);
 }
 
 /// Its memory is each load's corner, and then the store's.
@@ -137,8 +147,7 @@ Loop CpuConv::epilogue_over(const Dims& shape) const {
     }
   };
   for (const std::optional<Image>& load : problem_.epilogue.loads) {
-    place(loop.loads[memory],
-          load ? load->layout.strides : Dims{0, sum_plane_bytes_, row_bytes_, sum_size},
+    place(loop.loads[memory], load ? load->layout.strides : sum_strides_,
           load && problem_.is_target(*load));
   }
   place(loop.stores.front(), problem_.outputs.front().layout.strides, true);
@@ -146,59 +155,69 @@ Loop CpuConv::epilogue_over(const Dims& shape) const {
   return loop;
 }
 
-void CpuConv::stage_input(const Box& box, std::byte* input, std::byte* planes) const {
+/// Past the last tile, the images go on.
+OutputBox CpuConv::box_of(std::int64_t tile) const {
+  const Dims& shape = problem_.shape;
+  const auto [band, across] = std::div(tile, ceil_div(shape[column_axis], tile_columns_));
+  const auto [image, down] = std::div(band, ceil_div(shape[row_axis], tile_rows_));
+  const std::int64_t top = down * tile_rows_;
+  const std::int64_t left = across * tile_columns_;
+  return {{image, 0, top, left},
+          {1, 1, std::min(tile_rows_, shape[row_axis] - top),
+           std::min(tile_columns_, shape[column_axis] - left)}};
+}
+
+void CpuConv::correlate(std::int64_t tile, const std::byte* packed, const std::byte* staged,
+                        std::byte* sums, std::span<std::byte* const> memory) const {
   const Filter& filter = problem_.filter;
-  const Image& image = problem_.input;
-  const auto padding = static_cast<std::int32_t>(filter.options.padding_value);
-  const std::int64_t run = image.block != 0 ? image.block : image.channels();
-  for (std::int64_t phase = 0; phase * input_plane_bytes_ < channel_bytes_; ++phase) {
-    const auto [row_phase, column_phase] = std::div(phase, std::ssize(tilings_[1].phases));
-    Dims start = box.start;
-    Dims shape = box.shape;
-    Dims strides = image.layout.strides;
-    const Dims plane_strides{0, channel_bytes_, row_bytes_, sum_size};
-    std::byte* const plane = planes + phase * input_plane_bytes_;
-    std::byte* target = plane;
-    bool has_padding = false;
-    for (int axis = 0; axis < 2; ++axis) {
-      const int at = row_axis + axis;
-      const std::int64_t stride = filter.options.stride[axis];
-      const std::int64_t origin = box.start[at] * stride - filter.padding_before(axis) +
-                                  tilings_[axis].phases[axis == 0 ? row_phase : column_phase];
-      const std::int64_t wanted = box.shape[at] + tilings_[axis].halo;
-      const std::int64_t first = std::clamp<std::int64_t>(ceil_div(-origin, stride), 0, wanted);
-      shape[at] =
-          std::clamp(ceil_div(image.layout.shape[at] - origin, stride), first, wanted) - first;
-      start[at] = origin + first * stride;
-      strides[at] *= stride;
-      target += first * plane_strides[at];
-      has_padding |= shape[at] < wanted;
-    }
-    for (std::int64_t channel = 0; has_padding && channel < image.channels(); ++channel) {
-      std::fill_n(reinterpret_cast<std::int32_t*>(plane + channel * channel_bytes_),
-                  input_plane_bytes_ / sum_size, padding);
-    }
-    if (shape[row_axis] == 0 || shape[column_axis] == 0) continue;
-    for (std::int64_t channel = 0; channel < image.channels(); channel += run) {
-      start[channel_axis] = channel;
-      shape[channel_axis] = std::min(run, image.channels() - channel);
-      copy(view_of(input + image.offset(start), image.dtype, shape, strides),
-           view_of(target + channel * channel_bytes_, filter.sum_dtype(), shape, plane_strides));
-    }
+  const auto [start, shape] = box_of(tile);
+  const Dims& strides = input_.strides();
+  const std::int64_t taps = std::ssize(tap_offsets_);
+  const std::int64_t pitch = strides[row_axis] / strides[column_axis];
+  // One run wastes the halo between rows, and a run a row wastes the end of its last vectors.
+  const bool by_rows =
+      pitch - shape[column_axis] > (interleaves_ ? 6 : cpu::correlated_positions / 2);
+  const std::int64_t runs = filter.options.groups * (by_rows ? shape[row_axis] : 1);
+
+  const Image& output = problem_.outputs.front();
+  const cpu::Address next_input = address(memory[0]) + input_.origin(box_of(tile + 1));
+  const cpu::Address target = address(memory[output.memory]) + corner(output, start);
+  const cpu::IeeeMode ieee;
+  for (std::int64_t run = 0; run < runs; ++run) {
+    const auto share = [&](cpu::Address base, const std::vector<std::int64_t>& lines) {
+      const std::int64_t from = std::ssize(lines) * run / runs;
+      return cpu::Upcoming{base, lines.data() + from, std::ssize(lines) * (run + 1) / runs - from};
+    };
+    const auto [row, group] = std::div(run, filter.options.groups);
+    const std::int64_t first = group * packing_.banks * packing_.bank_filters;
+    correlate_({.sums = address(sums) + group * group_sums_ * sum_strides_[channel_axis] +
+                        row * sum_strides_[row_axis],
+                .sum_pitch = sum_strides_[interleaves_ ? column_axis : channel_axis],
+                .input = address(staged) + group * filter.channels * strides[channel_axis] +
+                         row * strides[row_axis],
+                .input_pitch = strides[column_axis],
+                .offsets = tap_offsets_.data(),
+                .taps = taps,
+                .weights = address(packed + first * taps * sum_size),
+                .bias = address(packed + packing_.bias + first * sum_size),
+                .bank_filters = packing_.bank_filters,
+                .filters = filter.filters,
+                .positions = shape[column_axis] + (by_rows ? 0 : (shape[row_axis] - 1) * pitch),
+                .upcoming = {share(next_input, input_lines_), share(target, output_lines_)}});
   }
 }
 
-void CpuConv::finish(const Box& box, std::byte* sums, std::span<std::byte* const> memory,
+/// The offset in one of the epilogue's arrays of the element for the sum at `index`.
+std::int64_t CpuConv::corner(const Image& image, const Dims& index) const {
+  const bool doubles = problem_.variant == ConvVariant::resize_add && problem_.is_target(image);
+  return image.offset(doubles ? Dims{index[0], index[1], 2 * index[2], 2 * index[3]} : index);
+}
+
+void CpuConv::finish(const OutputBox& box, std::byte* sums, std::span<std::byte* const> memory,
                      std::span<const ScalarBits> scalars) const {
   const Filter& filter = problem_.filter;
   const Image& output = problem_.outputs.front();
   const Image& pooled = problem_.outputs.back();
-  const auto corner = [&](const Image& image, Dims start) {
-    if (problem_.variant == ConvVariant::resize_add && problem_.is_target(image)) {
-      start = {start[0], start[1], 2 * start[2], 2 * start[3]};
-    }
-    return memory[image.memory] + image.offset(start);
-  };
   const auto halved = [](const Dims& dims) {
     return Dims{dims[0], dims[1], dims[2] / 2, dims[3] / 2};
   };
@@ -210,13 +229,13 @@ void CpuConv::finish(const Box& box, std::byte* sums, std::span<std::byte* const
     auto [start, shape] = box;
     start[channel_axis] = channel;
     shape[channel_axis] = std::min(channel_run_, filter.all_filters() - channel);
-    const std::int64_t plane = channel / filter.filters * packing_.banks * packing_.bank_filters +
-                               channel % filter.filters;
+    const std::int64_t slot = channel / filter.filters * group_sums_ + channel % filter.filters;
     corners.clear();
     for (const std::optional<Image>& load : problem_.epilogue.loads) {
-      corners.push_back(load ? corner(*load, start) : sums + plane * sum_plane_bytes_);
+      corners.push_back(load ? memory[load->memory] + corner(*load, start)
+                             : sums + slot * sum_strides_[channel_axis]);
     }
-    corners.push_back(corner(output, start));
+    corners.push_back(memory[output.memory] + corner(output, start));
     epilogues_.at({shape[1], shape[2], shape[3]}).run(corners, scalars);
     if (pools) {
       const Dims windows{1, shape[1], shape[2] / 2 * 2, shape[3] / 2 * 2};
@@ -236,64 +255,40 @@ void CpuConv::finish(const Box& box, std::byte* sums, std::span<std::byte* const
 
 void CpuConv::run(const std::byte* packed, std::span<std::byte* const> memory,
                   std::span<const ScalarBits> scalars) const {
-  const Filter& filter = problem_.filter;
-  const Dims& shape = problem_.shape;
-  const std::int64_t group_filters = packing_.banks * packing_.bank_filters;
-  const std::int64_t input_bytes = checked_mul(filter.all_channels(), channel_bytes_);
-  const std::int64_t down = ceil_div(shape[row_axis], tilings_[0].tile);
-  const std::int64_t across = ceil_div(shape[column_axis], tilings_[1].tile);
-  const std::int64_t taps = std::ssize(tap_offsets_);
-  const auto address = [](const std::byte* pointer) {
-    return std::bit_cast<cpu::Address>(pointer);
-  };
-
   const auto run_tile = [&](std::int64_t tile) {
     thread_local std::vector<std::byte> scratch;
-    const std::size_t needed =
-        input_bytes + filter.options.groups * group_filters * sum_plane_bytes_ + cpu::cache_line;
+    const std::size_t needed = input_.bytes() + sum_strides_[batch_axis] + cpu::cache_line;
     if (scratch.size() < needed) scratch = std::vector<std::byte>(needed);
-    std::byte* const planes = scratch.data() + floor_mod(-address(scratch.data()), cpu::cache_line);
-    std::byte* const sums = planes + input_bytes;
-
-    const std::int64_t top = tile / across % down * tilings_[0].tile;
-    const std::int64_t left = tile % across * tilings_[1].tile;
-    const std::int64_t rows = std::min(tilings_[0].tile, shape[row_axis] - top);
-    const std::int64_t columns = std::min(tilings_[1].tile, shape[column_axis] - left);
-    const Box box{{tile / across / down, 0, top, left}, {1, 1, rows, columns}};
-    stage_input(box, memory[0], planes);
-    // One run wastes the halo between rows, and a run a row wastes the end of its last vectors.
-    const bool by_rows = row_bytes_ / sum_size - columns > cpu::correlated_positions;
-    const cpu::IeeeMode ieee;
-    for (std::int64_t part = 0; part < filter.options.groups * (by_rows ? rows : 1); ++part) {
-      const auto [row, group] = std::div(part, filter.options.groups);
-      const std::int64_t first = group * group_filters;
-      correlate_(
-          {.sums = address(sums + first * sum_plane_bytes_ + row * row_bytes_),
-           .plane_bytes = sum_plane_bytes_,
-           .input = address(planes + group * filter.channels * channel_bytes_ + row * row_bytes_),
-           .offsets = tap_offsets_.data(),
-           .taps = taps,
-           .weights = address(packed + first * taps * sum_size),
-           .bias = address(packed + packing_.bias + first * sum_size),
-           .banks = packing_.banks,
-           .positions = columns + (by_rows ? 0 : (rows - 1) * row_bytes_ / sum_size)});
-    }
+    std::byte* const staged = scratch.data() + floor_mod(-address(scratch.data()), cpu::cache_line);
+    std::byte* const sums = staged + input_.bytes();
+    const OutputBox box = box_of(tile);
+    input_.stage(box, memory[0], staged);
+    correlate(tile, packed, staged, sums, memory);
     finish(box, sums, memory, scalars);
   };
 
-  const std::int64_t tiles = shape[batch_axis] * down * across;
-  const bool is_small = static_cast<double>(element_count(shape)) * taps < min_threaded_products;
-  const int threads = tiles == 1 || is_small ? 1 : cpu::thread_count();
-  if (threads > 1) {
-    cpu::run_in_parallel(tiles, threads, std::cref(run_tile));
-    return;
+  const Dims& shape = problem_.shape;
+  const std::int64_t tiles = shape[batch_axis] * ceil_div(shape[row_axis], tile_rows_) *
+                             ceil_div(shape[column_axis], tile_columns_);
+  const double products = static_cast<double>(element_count(shape)) * std::ssize(tap_offsets_);
+  const int threads = tiles == 1 || products < min_threaded_products ? 1 : cpu::thread_count();
+  // A task is a run of tiles, since each prefetches the next.
+  const std::int64_t tasks =
+      std::min<std::int64_t>(tiles, threads == 1 ? 1 : tasks_per_thread * threads);
+  const auto run_task = [&](std::int64_t task) {
+    for (std::int64_t tile = tiles * task / tasks; tile < tiles * (task + 1) / tasks; ++tile)
+      run_tile(tile);
+  };
+  if (threads == 1) {
+    run_task(0);
+  } else {
+    cpu::run_in_parallel(tasks, threads, std::cref(run_task));
   }
-  for (std::int64_t tile = 0; tile < tiles; ++tile) run_tile(tile);
 }
 
 std::string CpuConv::describe() const {
-  return text("cpu kernel over ", problem_.shape, ": tiles of ", tilings_[0].tile, "x",
-              tilings_[1].tile, ", ", packing_.bank_filters, " filters at a time\n");
+  return text("cpu kernel over ", problem_.shape, ": tiles of ", tile_rows_, "x", tile_columns_,
+              ", vectors of ", interleaves_ ? "filters" : "positions", "\n");
 }
 
 }  // namespace anystride::conv

@@ -8,15 +8,17 @@
 #include <string>
 #include <vector>
 
+#include "conv/cpu_input.h"
 #include "conv/packing.h"
 #include "conv/problem.h"
 #include "cpu/kernel.h"
 
 namespace anystride::conv {
 
-/// A convolution on the CPU, a tile at a time within L2. The elementwise engine copies the tile's
-/// input into padded planes, and runs the epilogue on planes of sums. Between the two, a tile is
-/// one flat run of positions, and each weight meets the input at a fixed distance from them.
+/// A convolution on the CPU, a tile at a time within L2. The elementwise engine stages the tile's
+/// input, and runs the epilogue on its sums. Between the two, a tile is one flat run of positions,
+/// and each weight meets the input at a fixed distance from them. Vectors hold several filters if
+/// the output interleaves its channels, and otherwise several positions.
 class CpuConv {
  public:
   explicit CpuConv(const Problem& problem, const cpu::Routines& routines = cpu::chosen_routines());
@@ -28,34 +30,26 @@ class CpuConv {
   std::string describe() const;
 
  private:
-  /// The input's planes are split by the remainder of a coordinate over the stride, which makes
-  /// the stride within each part 1.
-  struct Tiling {
-    std::int64_t tile = 0;
-    std::int64_t halo = 0;
-    std::vector<std::int64_t> phases;  ///< The remainders that some tap has.
-  };
-
-  /// Part of the output.
-  struct Box {
-    Dims start;
-    Dims shape;
-  };
-
   void choose_tiles();
   Loop epilogue_over(const Dims& shape) const;
-  void stage_input(const Box& box, std::byte* input, std::byte* planes) const;
-  void finish(const Box& box, std::byte* sums, std::span<std::byte* const> memory,
+  OutputBox box_of(std::int64_t tile) const;
+  void correlate(std::int64_t tile, const std::byte* packed, const std::byte* staged,
+                 std::byte* sums, std::span<std::byte* const> memory) const;
+  std::int64_t corner(const Image& image, const Dims& index) const;
+  void finish(const OutputBox& box, std::byte* sums, std::span<std::byte* const> memory,
               std::span<const ScalarBits> scalars) const;
 
   Problem problem_;
   Packing packing_;
+  bool interleaves_;
   cpu::Correlate correlate_;
-  std::array<Tiling, 2> tilings_;  // Down and across.
-  std::int64_t row_bytes_ = 0;
-  std::int64_t input_plane_bytes_ = 0;
-  std::int64_t channel_bytes_ = 0;  // A plane for each pair of phases.
-  std::int64_t sum_plane_bytes_ = 0;
+  CpuInput input_;
+  std::int64_t tile_rows_ = 0;
+  std::int64_t tile_columns_ = 0;
+  std::int64_t group_sums_ = 0;  // A group's filters, and any that are computed in vain after them.
+  Dims sum_strides_;
+  std::vector<std::int64_t> input_lines_;   // The cache lines of a tile,
+  std::vector<std::int64_t> output_lines_;  // as `cpu::footprint` gives them.
   std::int64_t channel_run_ = 0;  // So many of the output's channels are evenly spaced everywhere.
   std::vector<std::int64_t> tap_offsets_;
   std::map<std::array<std::int64_t, 3>, cpu::Kernel> epilogues_;  // By channels, rows and columns.

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "cpu/float_mode.h"
+#include "cpu/rewrites.h"
 #include "cpu/schedule.h"
 #include "cpu/worker.h"
 
@@ -19,7 +20,7 @@ constexpr double max_task = 8 << 20;
 }  // namespace
 
 Kernel::Kernel(const Loop& loop, const Routines& routines)
-    : schedule_(std::make_shared<const Schedule>(loop, routines)) {}
+    : schedule_(std::make_shared<const Schedule>(with_idle_loads_pinned(loop), routines)) {}
 
 void Kernel::run(std::span<std::byte* const> memory, std::span<const ScalarBits> scalars) const {
   const Schedule& schedule = *schedule_;
@@ -46,13 +47,14 @@ std::string Kernel::describe() const { return to_string(*schedule_); }
 ScalarBits cast_scalar(ScalarBits value, DType from, DType to) {
   if (from == to) return value;
   const Map map = chosen_routines().cast(from, to);
-  if (map == nullptr)
+  if (map.run == nullptr)
     return cast_scalar(cast_scalar(value, from, DType::float32), DType::float32, to);
   ScalarBits in[granule];
   ScalarBits out[granule];
   in[0] = value;
   const IeeeMode ieee;
-  map(reinterpret_cast<Address>(out), reinterpret_cast<Address>(in), 0, 0, 0, 1);
+  const Place places[] = {{reinterpret_cast<Address>(out)}, {reinterpret_cast<Address>(in)}};
+  map.run(places, std::array{0, 1}.data(), {1, map.piece});
   ScalarBits result;
   std::memcpy(result.bytes.data(), out, size_of(to));
   return result;

@@ -9,7 +9,7 @@
 #include "layout/layout.h"
 
 // A staged load is read in one burst, so memory would idle while the tile is computed. Instead each
-// block fetches a share of the next tile. Direct loads do better left to the hardware's prefetcher.
+// block fetches a share of the next tile. Direct loads are prefetched as they are read.
 
 namespace anystride::cpu {
 

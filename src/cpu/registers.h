@@ -1,12 +1,10 @@
 #pragma once
 
-#include <cstdint>
-
 #include "cpu/block_program.h"
 
 namespace anystride::cpu {
 
-/// Chooses the program's block length, and gives each value a register.
-void assign_registers(BlockProgram& program, std::int64_t line_length);
+/// Chooses the program's piece and block, and gives each value a register.
+void assign_registers(BlockProgram& program, const Loop& loop, const Tiling& tiling);
 
 }  // namespace anystride::cpu

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -15,40 +16,78 @@ using Address = std::intptr_t;
 
 inline constexpr int cache_line = 64;
 
-/// Arithmetic runs over multiples of this many elements: a whole number of vectors of any type. No
-/// element is left to a scalar loop, whose math functions would give other bits.
-inline constexpr int granule = 64;
+/// Arithmetic takes a piece of a row at a time: a cache line of its narrowest type, and so a whole
+/// number of vectors on any instruction set. The last piece of a ragged row overlaps the one
+/// before.
+constexpr int piece_for(int element_size) {
+  return element_size < 8 ? cache_line / element_size : 8;
+}
 
-/// out[i] = f(a[i], b[i], c[i], d[i]). `out` may be an operand of its own element size. A bool
-/// operand is true if its byte is not zero.
-using Map = void (*)(Address out, Address a, Address b, Address c, Address d,
-                     std::int64_t granules);
+/// The longest piece, in elements. Every other divides it.
+inline constexpr int granule = piece_for(1);
 
-/// A chain takes one granule at a time through several steps of float32 arithmetic, holding it in
-/// an accumulator made of vector registers. It converts as it reads and writes, so common
-/// expressions take one pass, in which loads, arithmetic and stores overlap.
-enum class Action : std::uint8_t { load, add, sub, sub_from, mul, div, neg, relu, store, stream };
-
-struct Link {
-  int code;   ///< An action, and the dtype of its value.
-  int value;  ///< Unused by `neg` and `relu`. To `stream`, it must start a cache line.
+/// The elements that one call computes. There must be a piece of columns or more.
+struct Extent {
+  std::int64_t rows;
+  std::int64_t columns;
 };
 
-constexpr int link_code(Action action, DType dtype) {
-  return static_cast<int>(action) * dtype_count + static_cast<int>(dtype);
-}
-constexpr Action action_of(Link link) { return static_cast<Action>(link.code / dtype_count); }
+/// Where a value's elements are.
+struct Place {
+  Address first = 0;
+  std::int64_t pitch = 0;  ///< From one row to the next.
+  /// An element's size, or 0 to read a row's first piece in place of all the others.
+  std::int64_t stride = 0;
+  /// Whether to write past the caches. Each piece must then start a cache line.
+  bool streams = false;
+  /// Reading a cache line also prefetches the one so many bytes on.
+  std::int64_t ahead = 0;
+};
 
-constexpr bool chain_writes(DType dtype) {
-  return dtype == DType::float32 || dtype == DType::bfloat16 || dtype == DType::float16;
-}
-constexpr bool chain_reads(DType dtype) {
-  return chain_writes(dtype) || dtype == DType::uint8 || dtype == DType::int8 ||
-         dtype == DType::boolean;
+/// result = f(operands...), where `values` numbers the result's place and then the operands'. The
+/// result may be an operand of its own size unless rows are ragged. A bool operand is true if its
+/// byte is not zero.
+struct Map {
+  void (*run)(const Place* places, const int* values, Extent extent) = nullptr;
+  int piece = 0;
+  bool streams = true;  ///< Whether it heeds `Place::streams`.
+};
+
+/// These ops have maps on float16 and bfloat16 too.
+constexpr bool changes_only_sign(Op op) {
+  return op == Op::neg || op == Op::abs || op == Op::copysign;
 }
 
-using Chain = void (*)(const Link* first, const Link* last, const Address* values,
-                       std::int64_t granules);
+/// One step of a chain. Only the chain's own routines know its type.
+using Handler = void (*)();
+
+struct Link {
+  Handler handler = nullptr;
+  std::array<int, max_arity - 1> values{-1, -1, -1};  ///< Those that it reads or writes.
+  bool writes = false;
+};
+
+/// A value that a link reads. A uniform one is float32, and constant along a row.
+struct Other {
+  DType dtype = DType::float32;
+  bool is_uniform = false;
+};
+
+/// A chain takes a piece at a time through several steps of float32 arithmetic, holding it in an
+/// accumulator made of vector registers. It converts as it reads and writes, so common expressions
+/// take one pass, in which loads, arithmetic and stores overlap. A handler that is lacking is null.
+struct Chains {
+  Handler (*load)(Other other);
+  /// The accumulator is the first operand or, if it `swaps` with `other`, the second. Beyond two
+  /// operands, all the others are uniform.
+  Handler (*apply)(Op op, Other other, bool swaps);
+  /// Empties the accumulator.
+  Handler (*store)(DType dtype);
+  /// Stores float32, and goes on.
+  Handler (*keep)();
+  /// Follows `links` up to one with no handler, on at least a granule of columns.
+  void (*run)(const Place* places, const Link* links, Extent extent);
+};
 
 struct BoxAxis {
   std::int64_t extent = 1;
@@ -70,7 +109,7 @@ enum class Pattern : std::uint8_t {
   strided,        ///< Nothing.
   offsets,        ///< Writes each source element's address, as int64, and reads nothing.
   rows,           ///< The source's columns are adjacent too.
-  streamed_rows,  ///< The same, written as by `Routines::stream`.
+  streamed_rows,  ///< The same, written past the caches.
   fill,           ///< The source is constant along a row.
   reverse,        ///< The source's columns are adjacent and descend.
   pick,           ///< The source's columns are `group` elements apart.
@@ -81,44 +120,56 @@ enum class Pattern : std::uint8_t {
 
 inline constexpr int max_group = 4;
 
-/// A correlation takes one filter or this many at a time,
-inline constexpr int correlated_filters = 4;
-/// and may run fewer than this many positions past the last.
+/// Weights are packed in banks of one filter or of this many.
+inline constexpr int correlated_filters = 16;
+/// A correlation into planes computes the filters of such a bank in multiples of this,
+inline constexpr int planar_filters = 4;
+/// and one that interleaves the filters' sums, in multiples of this.
+inline constexpr int interleaved_filters = 8;
+/// Either may run fewer than this many positions past the last.
 inline constexpr int correlated_positions = 48;
+
+/// Cache lines that will be wanted soon.
+struct Upcoming {
+  Address base = 0;
+  const std::int64_t* lines = nullptr;
+  std::int64_t count = 0;
+};
 
 /// sums[filter][position] = bias[filter] + the sum over the taps of
 /// weights[bank][tap][filter] * (input + offsets[tap])[position], all in float32 or int32.
 struct Correlation {
   Address sums;
-  std::int64_t plane_bytes;  ///< From one filter's sums to the next.
+  std::int64_t sum_pitch;  ///< Between filters' planes or, if those interleave, between positions.
   Address input;
+  std::int64_t input_pitch;  ///< Between positions, which must be adjacent for sums in planes.
   const std::int64_t* offsets;
   std::int64_t taps;
   Address weights;
   Address bias;
-  std::int64_t banks;
+  std::int64_t bank_filters;
+  std::int64_t filters;
   std::int64_t positions;
+  Upcoming upcoming[2];
 };
 
 using Correlate = void (*)(const Correlation& work);
 
 struct Routines {
   const char* name;
+  int vector_bytes;
   /// On operands of `dtype`, as `Step::op` describes.
   Map (*op)(Op op, DType dtype);
-  /// Null if the cast loses nothing by passing through float32, and must.
+  /// Empty if the cast loses nothing by passing through float32, and must.
   Map (*cast)(DType from, DType to);
   /// out[i] = b[a[i]], where `b` is a table. Indices are 1 or 2 bytes, and entries at most 8.
   Map (*lookup)(int index_size, int entry_size);
   /// Null if the instruction set has too few registers.
-  Chain (*chain)();
+  const Chains* (*chains)();
   Move (*move)(Pattern pattern, int element_size, int group);
-  /// Both copy bytes. `stream` writes past the caches, and needs a `fence` before another thread
-  /// reads them.
-  void (*copy)(Address to, Address from, std::int64_t bytes);
-  void (*stream)(Address to, Address from, std::int64_t bytes);
+  /// Comes between writing past the caches and another thread's reading.
   void (*fence)();
-  Correlate (*correlate)(DType dtype, int filters);
+  Correlate (*correlate)(DType dtype, int bank_filters, bool interleaves);
 };
 
 }  // namespace anystride::cpu

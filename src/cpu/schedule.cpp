@@ -10,18 +10,13 @@
 namespace anystride::cpu {
 namespace {
 
-bool may_take_result(const BlockProgram& program, std::size_t store, Mode mode) {
-  const int result = program.results[store];
-  if (std::ranges::count(program.results, result) > 1) return false;
-  const auto writes = [result](const Call& call) {
-    return call.result == result || std::ranges::any_of(call.links, [result](Link link) {
-             return link.value == result && action_of(link) == Action::store;
-           });
-  };
-  if (mode == Mode::staged) return std::ranges::any_of(program.calls, writes);
-  // The operand may be a load's too, so nothing may be read once it is written.
-  return program.results.size() == 1 && !program.calls.empty() &&
-         program.calls.back().result == result;
+/// Along the line, or else to a later row, since the gaps between short rows may never be read.
+std::int64_t bytes_ahead(const Layout& layout, int size, const Tiling& tiling) {
+  // On Zen 5, casts from memory were up to 20% slower with half this, and no faster with more.
+  constexpr std::int64_t distance = 2048;
+  const std::int64_t line = tiling.line_length() * size;
+  if (tiling.row_axis < 0 || line > distance) return distance;
+  return distance / line * tiling.pitch(layout.strides);
 }
 
 Operand place(const Access& access, Mode mode, bool is_load, Schedule& schedule) {
@@ -34,6 +29,8 @@ Operand place(const Access& access, Mode mode, bool is_load, Schedule& schedule)
     schedule.scratch_bytes += schedule.tiling.stage_bytes(size);
     operand.end = schedule.scratch_bytes;
     operand.copy.emplace(schedule.routines, schedule.tiling, access, is_load);
+  } else if (mode == Mode::direct) {
+    operand.ahead = bytes_ahead(access.layout, size, schedule.tiling);
   }
   return operand;
 }
@@ -57,16 +54,14 @@ Schedule::Schedule(const Loop& loop, const Routines& routines, double cache)
       program(lower_to_blocks(routines, loop, tiling)),
       load_count(static_cast<int>(loop.loads.size())),
       scalars(loop.scalars),
+      copy_rows(routines.move(Pattern::rows, 1, 0)),
+      stream_rows(routines.move(Pattern::streamed_rows, 1, 0)),
       scratch_bytes(program.register_bytes) {
   for (std::size_t k = 0; k < loop.loads.size(); ++k) {
     operands.push_back(place(loop.loads[k], tiling.loads[k], true, *this));
   }
   for (std::size_t k = 0; k < loop.stores.size(); ++k) {
     operands.push_back(place(loop.stores[k], tiling.stores[k], false, *this));
-    operands.back().takes_result = may_take_result(program, k, tiling.stores[k]);
-  }
-  for (std::size_t input = 0; input < loop.loads.size() + scalars.size(); ++input) {
-    fills.push_back(routines.move(Pattern::fill, program.sizes[input], 0));
   }
   for (int axis = 0; axis < shape.size(); ++axis) {
     tile_counts.push_back(ceil_div(shape[axis], tiling.tile[axis]));
@@ -74,30 +69,26 @@ Schedule::Schedule(const Loop& loop, const Routines& routines, double cache)
   tile_count = element_count(tile_counts);
 
   double bytes = 0;
-  double work_per_element = 0;
-  for (const Operand& operand : operands) {
+  for (const Operand& operand : operands)
     bytes += distinct_bytes(operand.access.layout, operand.size);
-    work_per_element += operand.size * (operand.mode == Mode::staged ? 3 : 1);
-  }
-  for (const Instruction& instruction : loop.code) {
-    if (instruction.step == Step::cast) work_per_element += 2;
-    if (instruction.step == Step::op) work_per_element += info(instruction.op).cost;
-  }
-  work = work_per_element * element_count(shape);
+  work = tiling.element_work * static_cast<double>(element_count(shape));
   streams = bytes > cache;
   for (Operand& load : std::span(operands).first(load_count)) {
-    if (streams && load.copy && load.access.memory != no_memory) {
+    if (streams && (load.copy || (load.mode == Mode::direct && tiling.is_crossed)) &&
+        load.access.memory != no_memory) {
       load.footprint = footprint(load.access.layout, tiling.tile, load.size);
     }
   }
-  blocks_per_tile = ceil_div(tiling.line_length(), program.block) *
-                    (element_count(tiling.tile) / tiling.line_length());
+  blocks_per_tile = ceil_div(tiling.line_length(), program.block.columns) *
+                    ceil_div(tiling.rows(), program.block.rows) *
+                    (element_count(tiling.tile) / tiling.line_length() / tiling.rows());
 }
 
 std::string to_string(const Schedule& schedule) {
-  std::string lines = text("cpu, ", schedule.routines.name, ": tiles of ", schedule.tiling.tile,
-                           ", blocks of ", schedule.program.block, " elements, ",
-                           schedule.scratch_bytes, " bytes of scratch memory a thread");
+  std::string lines =
+      text("cpu, ", schedule.routines.name, ": tiles of ", schedule.tiling.tile, ", blocks of ",
+           schedule.program.block.rows, "x", schedule.program.block.columns, " elements, ",
+           schedule.scratch_bytes, " bytes of scratch memory a thread");
   for (int k = 0; k < std::ssize(schedule.operands); ++k) {
     const Operand& operand = schedule.operands[k];
     const bool is_load = k < schedule.load_count;

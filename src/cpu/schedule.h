@@ -24,9 +24,8 @@ struct Operand {
   Dims line_strides;       ///< From one line of a tile to the next, in the operand or in its stage.
   std::int64_t stage = 0;  ///< Its offset in scratch memory.
   std::optional<TileCopy> copy;
-  /// Whether the call that computes a store's value may write it there, and skip its register.
-  bool takes_result = false;
-  std::vector<std::int64_t> footprint{};  ///< What to prefetch, if anything.
+  std::vector<std::int64_t> footprint{};  ///< What to prefetch of the next tile, if anything.
+  std::int64_t ahead = 0;                 ///< As in `Place`.
 };
 
 /// The last-level cache that a process can count on.
@@ -43,7 +42,8 @@ struct Schedule {
   std::vector<Operand> operands;  ///< The loads, then the stores.
   int load_count = 0;
   std::vector<int> scalars;  ///< As in `Loop`.
-  std::vector<Move> fills;   ///< For each load and scalar, what spreads one value over a register.
+  Move copy_rows;            ///< Of bytes,
+  Move stream_rows;          ///< as are these.
 
   Dims tile_counts;
   std::int64_t tile_count = 0;

@@ -17,10 +17,22 @@ static_assert(std::endian::native == std::endian::little);
 /// On AVX2, a look-up takes as long as six additions, or as the cheapest exponential function.
 constexpr int lookup_cost = 8;
 
-int cost_of(const Instruction& instruction) {
-  if (instruction.step == Step::op) return info(instruction.op).cost;
+/// A table is built once, and must repay that within so many calls.
+constexpr int calls_to_repay = 8;
+
+int cost_of(const Routines& routines, const Instruction& instruction) {
+  const Chains* chains = routines.chains();
+  if (instruction.step == Step::op) {
+    const int cost = info(instruction.op).cost;
+    // The table counts a GPU's instructions, and it takes a dozen to divide.
+    const bool is_short = chains != nullptr && instruction.dtype == DType::float32 &&
+                          chains->apply(instruction.op, {}, false) != nullptr;
+    return is_short ? std::min(cost, lookup_cost / 2) : cost;
+  }
   if (instruction.step != Step::cast) return 0;
-  return is_narrow_float(instruction.dtype) && size_of(instruction.dtype) == 1 ? lookup_cost : 1;
+  return is_narrow_float(instruction.dtype) && size_of(instruction.dtype) == 1
+             ? (chains != nullptr ? 3 : lookup_cost)
+             : 1;
 }
 
 /// The instructions that `root` needs, renumbered. The first is their one load.
@@ -48,18 +60,22 @@ std::int64_t entries_for(DType index) { return std::int64_t{1} << (8 * size_of(i
 Table compute(const Routines& routines, const std::vector<Instruction>& code) {
   const DType from = code.front().dtype;
   const DType to = code.back().dtype;
-  const Dims shape = {entries_for(from)};
-  std::vector<std::uint16_t> indices(shape[0]);
+  std::vector<std::uint16_t> indices(entries_for(from));
   std::ranges::generate(indices, [next = 0]() mutable { return next++; });
-  std::vector<std::byte> entries(shape[0] * size_of(to));
+  std::vector<std::byte> entries(indices.size() * size_of(to));
+  // In parts too small to get a table themselves.
+  const Dims shape = {entries_for(from) / calls_to_repay};
   const Loop loop{.loads = {{0, from, row_major_layout(shape, 2)}},
                   .stores = {{1, to, row_major_layout(shape, size_of(to))}},
                   .code = code,
                   .results = {static_cast<int>(code.size()) - 1},
                   .scalars = {}};
   const Schedule schedule(loop, routines);
-  std::byte* const memory[] = {reinterpret_cast<std::byte*>(indices.data()), entries.data()};
-  run_tiles(schedule, memory, {}, 0, schedule.tile_count);
+  for (std::size_t at = 0; at < indices.size(); at += shape[0]) {
+    std::byte* const memory[] = {reinterpret_cast<std::byte*>(&indices[at]),
+                                 &entries[at * size_of(to)]};
+    run_tiles(schedule, memory, {}, 0, schedule.tile_count);
+  }
   return std::make_shared<const std::vector<std::byte>>(std::move(entries));
 }
 
@@ -88,7 +104,7 @@ std::vector<int> sole_loads(const Loop& loop, const Tiling& tiling) {
     }
     if (instruction.step == Step::load && tiling.loads[instruction.slot] != Mode::uniform &&
         size_of(instruction.dtype) <= 2 &&
-        element_count(loop.shape()) > entries_for(instruction.dtype)) {
+        element_count(loop.shape()) > entries_for(instruction.dtype) / calls_to_repay) {
       load = static_cast<int>(sole.size());
     }
     sole.push_back(load);
@@ -108,7 +124,7 @@ std::vector<Treatment> choose_tables(const Routines& routines, const Loop& loop,
     if (sole[k] >= 0 && size_of(loop.code[k].dtype) <= 8) {
       const std::vector<Instruction> part = extract(loop.code, k);
       int cost = 0;
-      for (const Instruction& instruction : part) cost += cost_of(instruction);
+      for (const Instruction& instruction : part) cost += cost_of(routines, instruction);
       if (cost > lookup_cost) {
         treatments[k] = {true, shared_table(routines, part), sole[k]};
         treatments[sole[k]].needed = true;

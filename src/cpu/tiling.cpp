@@ -1,6 +1,7 @@
 #include "cpu/tiling.h"
 
 #include <algorithm>
+#include <bit>
 #include <span>
 
 #include "cpu/routines.h"
@@ -8,23 +9,18 @@
 namespace anystride::cpu {
 namespace {
 
-/// Shorter rows are joined into one line, since staging them costs less than a call for each.
+/// Fewer elements than this do not repay a call.
 constexpr std::int64_t min_line = 256;
 
 /// A tile of operands that agree on the order of the axes stays in L1 while it is staged.
 constexpr std::int64_t small_stage_bytes = 16 << 10;
-constexpr std::int64_t max_plain_tile = 32 << 10;
+/// One with no stage has up to twice this work, which hides its overhead and is shared out evenly.
+constexpr std::int64_t plain_tile_work = 128 << 10;
 
 /// Where they disagree, a tile gives each a run of this many bytes, if its stages then leave most
 /// of L2 to the next tile. With 512 KiB of L2, transposes were 8% slower from stages of 288 KiB.
 constexpr std::int64_t run_bytes = 1024;
 constexpr std::int64_t max_stage_bytes = 144 << 10;
-
-int choose_line_axis(const Dims& shape) {
-  int axis = shape.size() - 1;
-  for (std::int64_t length = shape[axis]; axis > 0 && length < min_line;) length *= shape[--axis];
-  return axis;
-}
 
 Mode choose_mode(const Access& access, int line_axis, bool is_load) {
   if (access.memory == no_memory) return Mode::staged;
@@ -40,6 +36,43 @@ Mode choose_mode(const Access& access, int line_axis, bool is_load) {
   }
   if (constant) return Mode::uniform;
   return adjacent ? Mode::direct : Mode::staged;
+}
+
+/// As `Tiling::element_work`, with lines from `line_axis`.
+std::int64_t element_work(const Loop& loop, int line_axis) {
+  std::int64_t work = 0;
+  for (const auto* accesses : {&loop.loads, &loop.stores}) {
+    for (const Access& access : *accesses) {
+      const Mode mode = choose_mode(access, line_axis, accesses == &loop.loads);
+      work += size_of(access.dtype) * (mode == Mode::staged ? 3 : 1);
+    }
+  }
+  for (const Instruction& instruction : loop.code) {
+    if (instruction.step == Step::cast) work += 2;
+    if (instruction.step == Step::op) work += info(instruction.op).cost;
+  }
+  return work;
+}
+
+/// Short rows are either computed where they lie, in whole pieces, or staged to make one long line.
+int choose_line_axis(const Loop& loop) {
+  const Dims& shape = loop.shape();
+  const int inner = shape.size() - 1;
+  int axis = inner;
+  for (std::int64_t length = shape[axis]; axis > 0 && length < min_line;) length *= shape[--axis];
+  if (axis != inner - 1) return axis;
+
+  int piece = 0;
+  for (const Instruction& instruction : loop.code) {
+    piece = std::max(piece, piece_for(size_of(instruction.dtype)));
+    // Narrow floats are converted by chains.
+    if (instruction.step == Step::cast && is_narrow_float(instruction.dtype)) piece = granule;
+  }
+  const std::int64_t row = shape[inner];
+  const std::int64_t computed = ceil_div(row, piece) * piece;
+  const bool stays =
+      row >= piece && computed * element_work(loop, inner) < row * element_work(loop, axis);
+  return stays ? inner : axis;
 }
 
 /// The axes along which an operand moves, from its smallest stride to its largest.
@@ -97,9 +130,23 @@ Dims crossed_tile(const Dims& smallest, const Access& store,
 void enlarge(Dims& tile, const Dims& shape, std::int64_t count) {
   for (int axis = shape.size() - 1; axis >= 0; --axis) {
     std::int64_t extent = count / (element_count(tile) / tile[axis]);
-    if (extent < shape[axis] && extent > granule) extent -= extent % granule;
+    if (extent < shape[axis] && extent > 4 * granule) extent -= extent % granule;
     tile[axis] = std::clamp(extent, tile[axis], shape[axis]);
     if (tile[axis] < shape[axis]) return;
+  }
+}
+
+/// Equal tiles, as many as some power of two if they are few, so that threads finish together.
+void split_evenly(Dims& tile, const Dims& shape, std::int64_t element_work) {
+  const auto wanted =
+      static_cast<std::uint64_t>(element_count(shape) / ceil_div(plain_tile_work, element_work));
+  auto parts = static_cast<std::int64_t>(std::bit_floor(wanted | 1));
+  tile = shape;
+  for (int axis = 0; axis < shape.size() && parts > 1; ++axis) {
+    tile[axis] = ceil_div(shape[axis], parts);
+    if (axis == shape.size() - 1)
+      tile[axis] = std::min(ceil_div(tile[axis], granule) * granule, shape[axis]);
+    parts = tile[axis] == 1 ? ceil_div(parts, shape[axis]) : 1;
   }
 }
 
@@ -131,7 +178,8 @@ std::int64_t Tiling::stage_bytes(int element_size) const {
 Tiling choose_tiling(const Loop& loop) {
   const Dims& shape = loop.shape();
   Tiling tiling;
-  tiling.line_axis = choose_line_axis(shape);
+  tiling.line_axis = choose_line_axis(loop);
+  tiling.element_work = element_work(loop, tiling.line_axis);
 
   std::vector<const Access*> crossing;
   std::int64_t staged_size = 0;
@@ -148,13 +196,24 @@ Tiling choose_tiling(const Loop& loop) {
   for (const Access& load : loop.loads) tiling.loads.push_back(classify(load, true));
   for (const Access& store : loop.stores) tiling.stores.push_back(classify(store, false));
 
+  tiling.is_crossed = !crossing.empty();
   tiling.tile = shape;
   std::fill_n(tiling.tile.begin(), tiling.line_axis + 1, 1);
   if (!crossing.empty()) {
     tiling.tile = crossed_tile(tiling.tile, loop.stores.front(), crossing, staged_size);
   }
-  enlarge(tiling.tile, shape,
-          staged_size == 0 ? max_plain_tile : std::max(small_stage_bytes / staged_size, min_line));
+  if (staged_size > 0) {
+    enlarge(tiling.tile, shape, std::max(small_stage_bytes / staged_size, min_line));
+  } else if (crossing.empty()) {
+    split_evenly(tiling.tile, shape, tiling.element_work);
+    std::copy(shape.begin() + tiling.line_axis + 1, shape.end(),
+              tiling.tile.begin() + tiling.line_axis + 1);
+  } else {
+    enlarge(tiling.tile, shape, plain_tile_work / tiling.element_work);
+  }
+  for (int axis = 0; axis < tiling.line_axis; ++axis) {
+    if (tiling.tile[axis] > 1) tiling.row_axis = axis;
+  }
   return tiling;
 }
 

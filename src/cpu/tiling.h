@@ -7,7 +7,7 @@
 #include "expr/program.h"
 
 // A loop's index space is cut into tiles, which threads share out. A tile's innermost axes,
-// flattened, are a line, and the program runs along one line at a time.
+// flattened, are a line. The lines along its next axis are the rows of a plane.
 
 namespace anystride::cpu {
 
@@ -19,12 +19,18 @@ enum class Mode : std::uint8_t {
 };
 
 struct Tiling {
-  Dims tile;          ///< Extents. A tile at the far edge of an axis may be shorter.
-  int line_axis = 0;  ///< The outermost axis of a line. Tiles cover those after it whole.
+  Dims tile;                ///< Extents. A tile at the far edge of an axis may be shorter.
+  int line_axis = 0;        ///< The outermost axis of a line. Tiles cover those after it whole.
+  int row_axis = -1;        ///< Negative if a tile is one line.
+  bool is_crossed = false;  ///< Whether an operand has its axes in another order than the loop.
   std::vector<Mode> loads;
   std::vector<Mode> stores;
+  /// An estimate of one thread's time for an element, as the bytes that it could copy meanwhile.
+  std::int64_t element_work = 0;
 
   std::int64_t line_length() const;
+  std::int64_t rows() const { return row_axis < 0 ? 1 : tile[row_axis]; }
+  std::int64_t pitch(const Dims& strides) const { return row_axis < 0 ? 0 : strides[row_axis]; }
 
   /// Where a staged operand's elements lie in scratch memory. `stage_bytes` leaves room to
   /// pad the last line to whole granules.

@@ -258,19 +258,23 @@ TEST_P(Expressions, ATableGivesTheBitsThatComputingWould) {
   for (const DType dtype : {DType::bfloat16, DType::float16, DType::float8_e4m3fn, DType::int8}) {
     Array in = every_pattern(dtype, random);
     const std::int64_t count = in.layout.shape[0];
-    const auto gelu = [&](std::int64_t copies, std::string& description) {
-      in.layout = {{copies, count}, {0, size_of(dtype)}};
-      Array out(f32_type, row_major_layout({copies, count}, 4), random);
+    Array widened(f32_type, row_major_layout({count}, 4), random);
+    for (std::int64_t i = 0; i < count; ++i) {
+      std::memcpy(widened.at(i), scalar_cast(in.at(i), dtype, f32_type).bytes.data(), 4);
+    }
+    const auto gelu = [&](Array& input, Array& out) {
       LoopBuilder builder;
       builder.store(out,
-                    builder.op(Op::gelu, f32_type, {builder.cast(builder.load(in), f32_type)}));
-      description = builder.run(*GetParam());
-      out.bytes.resize(4 * count);
-      return out.bytes;
+                    builder.op(Op::gelu, f32_type, {builder.cast(builder.load(input), f32_type)}));
+      return builder.run(*GetParam());
     };
-    std::string computed;
-    std::string looked_up;
-    EXPECT_TRUE(gelu(1, computed) == gelu(2, looked_up));
+    std::vector outputs(2, widened);
+    const std::string computed = gelu(widened, outputs[0]);
+    const std::string looked_up = gelu(in, outputs[1]);
+    for (std::int64_t i = 0; i < count; ++i) {
+      ASSERT_TRUE(match(outputs[0].at(i), outputs[1].at(i), f32_type))
+          << text(dtype, ", element ", i);
+    }
     EXPECT_THAT(computed, testing::Not(HasSubstr("table")));
     EXPECT_THAT(looked_up, HasSubstr("table"));
   }

@@ -41,6 +41,24 @@ AX_INLINE void stream_vector(Address to, V value) {
 #endif
 }
 
+template <class V, int count>
+AX_INLINE void put_vectors(Address to, const V (&vectors)[count], bool streams) {
+  if (streams) [[unlikely]] {
+#pragma GCC unroll 16
+    for (int i = 0; i < count; ++i) stream_vector(to + i * bytes_of<V>, vectors[i]);
+  } else {
+#pragma GCC unroll 16
+    for (int i = 0; i < count; ++i) write(to, i, vectors[i]);
+  }
+}
+
+template <int bytes>
+AX_INLINE void prefetch_bytes(Address first) {
+#pragma GCC unroll 16
+  for (int at = 0; at < bytes; at += cache_line)
+    __builtin_prefetch(reinterpret_cast<const void*>(first + at));
+}
+
 /// Only whole cache lines stream: memory would have to be read to merge a part of one.
 AX_INLINE void stream_bytes(Address to, Address from, std::int64_t bytes) {
   std::int64_t at = -to & (cache_line - 1);

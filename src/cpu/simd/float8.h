@@ -51,27 +51,33 @@ AX_INLINE Narrow gather_from_f16(u16 half) {
   return {static_cast<u8>(code | sign)};
 }
 
-template <class Narrow>
-AX_INLINE void widen_float8_granule(Address out, Address in) {
-  u16 halves[granule];
-  for (int i = 0; i < granule; ++i) halves[i] = spread_to_f16(read<Narrow>(in, i));
-  for (int i = 0; i < granule / lanes; ++i) {
-    write(out, i, load_floats<f16>(reinterpret_cast<Address>(halves), i) * f16_scale<Narrow>);
+template <class Narrow, int count>
+AX_INLINE void widen_float8(Floats (&floats)[count], Address in) {
+  u16 halves[count * lanes];
+  for (int i = 0; i < count * lanes; ++i) halves[i] = spread_to_f16(read<Narrow>(in, i));
+#pragma GCC unroll 16
+  for (int i = 0; i < count; ++i) {
+    floats[i] = load_floats<f16>(reinterpret_cast<Address>(halves), i) * f16_scale<Narrow>;
   }
 }
 
-template <class Narrow>
-AX_INLINE void narrow_float8_granule(Address out, Address in) {
+/// As `store_floats`.
+template <class Narrow, int count>
+AX_INLINE void narrow_float8(Address out, Floats (&floats)[count], bool streams) {
   // Rounded to odd at six bits, a value is exact in f16 unless it ends up as zero or overflows.
   constexpr u32 mask = (1U << 18) - 1;
-  Granule scaled;
-  for (int i = 0; i < granule / lanes; ++i) {
-    const auto bits = read<Words>(in, i);
-    scaled[i] = bit_cast<Floats>((bits | ((bits & mask) + mask)) & ~mask) * (1 / f16_scale<Narrow>);
+#pragma GCC unroll 16
+  for (Floats& x : floats) {
+    const auto bits = bit_cast<Words>(x);
+    x = bit_cast<Floats>((bits | ((bits & mask) + mask)) & ~mask) * (1 / f16_scale<Narrow>);
   }
-  u16 halves[granule];
-  store_floats<f16>(reinterpret_cast<Address>(halves), scaled);
-  for (int i = 0; i < granule; ++i) write(out, i, gather_from_f16<Narrow>(halves[i]));
+  u16 halves[count * lanes];
+  store_floats<f16>(reinterpret_cast<Address>(halves), floats, false);
+  Bytes codes[count / 4];
+  for (int i = 0; i < count * lanes; ++i) {
+    write(reinterpret_cast<Address>(codes), i, gather_from_f16<Narrow>(halves[i]));
+  }
+  put_vectors(out, codes, streams);
 }
 
 }  // namespace anystride::cpu::ANYSTRIDE_ISA

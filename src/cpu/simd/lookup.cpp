@@ -1,21 +1,29 @@
-#include "cpu/simd/simd.h"
+#include "cpu/simd/pieces.h"
 
 namespace anystride::cpu::ANYSTRIDE_ISA {
 namespace {
 
-/// Memory accesses are the limit, so several indices arrive in one word.
+/// The second operand is the table.
 template <class Index, class Entry>
-void lookup(Address out, Address indices, Address table, Address, Address, std::int64_t granules) {
-  constexpr int group = 4;
-  using Indices = Word<group * sizeof(Index)>;
-  for (std::int64_t i = 0; i < granules * (granule / group); ++i) {
-    const auto packed = read<Indices>(indices, i);
-    for (int k = 0; k < group; ++k) {
-      const auto index = static_cast<Index>(packed >> k * bit_count<Index>);
-      write(out, i * group + k, read<Entry>(table, index));
+struct Lookup : Signature<Entry, Index, Entry> {
+  static AX_INLINE void compute(Address out, const Address* in, bool /*streams*/) {
+    // Memory accesses are the limit, so several indices arrive in one word.
+    constexpr int group = 4;
+    using Indices = Word<group * sizeof(Index)>;
+#pragma GCC unroll 4
+    for (int i = 0; i < Lookup::piece / group; ++i) {
+      const auto packed = read<Indices>(in[0], i);
+      for (int k = 0; k < group; ++k) {
+        const auto index = static_cast<Index>(packed >> k * bit_count<Index>);
+        write(out, i * group + k, read<Entry>(in[1], index));
+      }
     }
   }
-}
+};
+
+/// Entries are written one by one, and reading them back as vectors to stream would stall.
+template <class Index, class Entry>
+constexpr Map lookup = {run_pieces<Lookup<Index, Entry>>, Lookup<Index, Entry>::piece, false};
 
 template <class Index>
 Map find(int entry_size) {

@@ -8,6 +8,7 @@ namespace {
 /// visit(to, from), at each index along `axis`.
 template <class Visit>
 AX_INLINE void along(BoxAxis axis, Address to, Address from, Visit visit) {
+#pragma GCC unroll 1
   for (std::int64_t i = 0; i < axis.extent; ++i) visit(to + i * axis.to, from + i * axis.from);
 }
 
@@ -56,6 +57,7 @@ void fill(Address to, Address from, const Box& box) {
   } else {
     each_row(box, to, from, [count = box.columns.extent](Address out, Address in) {
       const auto value = read<T>(in) + Vector<T, lanes>{};
+#pragma GCC unroll 1
       for (std::int64_t i = 0; i < (count - 1) / lanes; ++i) write(out, i, value);
       write(out + (count - lanes) * bytes_of<T>, 0, value);
     });

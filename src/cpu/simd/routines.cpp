@@ -6,9 +6,6 @@
 namespace anystride::cpu::ANYSTRIDE_ISA {
 namespace {
 
-void copy(Address to, Address from, std::int64_t bytes) { copy_bytes(to, from, bytes); }
-void stream(Address to, Address from, std::int64_t bytes) { stream_bytes(to, from, bytes); }
-
 void fence() {
 #ifdef __x86_64__
   _mm_sfence();
@@ -21,13 +18,12 @@ void fence() {
 #define AX_NAME(isa) AX_QUOTE(isa)
 
 extern constinit const Routines routines = {AX_NAME(ANYSTRIDE_ISA),
+                                            vector_bytes,
                                             find_op,
                                             find_cast,
                                             find_lookup,
-                                            find_chain,
+                                            find_chains,
                                             find_move,
-                                            copy,
-                                            stream,
                                             fence,
                                             find_correlate};
 

@@ -19,8 +19,8 @@ using namespace kernels;
 Map find_op(Op op, DType dtype);
 Map find_cast(DType from, DType to);
 Map find_lookup(int index_size, int entry_size);
-Chain find_chain();
-Correlate find_correlate(DType dtype, int filters);
+const Chains* find_chains();
+Correlate find_correlate(DType dtype, int bank_filters, bool interleaves);
 Move find_move(Pattern pattern, int element_size, int group);
 
 /// Marks a loop whose iterations are independent, though its arrays may coincide.
@@ -30,10 +30,8 @@ Move find_move(Pattern pattern, int element_size, int group);
 #define AX_INDEPENDENT _Pragma("GCC ivdep")
 #endif
 
-/// Only with an unsigned count and `!=` does g++ see that no scalar loop has to follow the vectors.
-#define AX_EACH_ELEMENT(i, granules) \
-  AX_INDEPENDENT                     \
-  for (std::uint64_t i = 0, count = static_cast<std::uint64_t>(granules) * granule; i != count; ++i)
+/// Follows the parameters of a lambda that is called once for each vector or piece.
+#define AX_LAMBDA __attribute__((always_inline))
 
 /// Any element of `size` bytes.
 template <int size>
@@ -98,6 +96,22 @@ AX_INLINE auto shuffle(V a, V b, Source source) {
   return shuffle(a, b, source, std::make_integer_sequence<int, count>());
 }
 
+/// Interleaves the low or high halves of each `n` lanes of `a` and `b`.
+template <class T, int n, int half, class V>
+AX_INLINE V interleave(V a, V b) {
+  constexpr int count = sizeof(V) / sizeof(T);
+  return shuffle<count>(a, b,
+                        [](int i) { return i / n * n + half * n / 2 + i % n / 2 + i % 2 * count; });
+}
+
+/// visit(start), for pieces of `size` that cover `extent`. The last overlaps the one before it.
+template <int size, class Visit>
+AX_INLINE void cover(std::int64_t extent, Visit visit) {
+  for (std::int64_t next = 0; next < extent; next += size) {
+    visit(next < extent - size ? next : extent - size);
+  }
+}
+
 #if defined(__AVX512F__)
 inline constexpr int vector_bytes = 64;
 #elif defined(__AVX2__)
@@ -105,5 +119,7 @@ inline constexpr int vector_bytes = 32;
 #else
 inline constexpr int vector_bytes = 16;
 #endif
+
+using Bytes = Vector<u8, vector_bytes>;
 
 }  // namespace anystride::cpu::ANYSTRIDE_ISA

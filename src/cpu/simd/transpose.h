@@ -11,14 +11,6 @@ namespace anystride::cpu::ANYSTRIDE_ISA {
 template <class T>
 inline constexpr int side = 16 / sizeof(T);
 
-/// Interleaves the low or high halves of each `n` lanes of `a` and `b`.
-template <class T, int n, int half, class V>
-AX_INLINE V interleave(V a, V b) {
-  constexpr int count = sizeof(V) / sizeof(T);
-  return shuffle<count>(a, b,
-                        [](int i) { return i / n * n + half * n / 2 + i % n / 2 + i % 2 * count; });
-}
-
 /// Turns 1 or 2 squares of side `n` that are adjacent in the source.
 template <class T, int n, int squares>
 AX_INLINE void turn(Address to, std::int64_t to_pitch, Address from, std::int64_t from_pitch) {
@@ -44,14 +36,6 @@ AX_INLINE void turn(Address to, std::int64_t to_pitch, Address from, std::int64_
     if constexpr (squares == 2) {
       write(to + (n + i) * to_pitch, 0, shuffle<n>(rows[i], rows[i], [](int k) { return n + k; }));
     }
-  }
-}
-
-/// visit(start), for pieces of `size` that cover `extent`. The last overlaps the one before it.
-template <int size, class Visit>
-AX_INLINE void cover(std::int64_t extent, Visit visit) {
-  for (std::int64_t next = 0; next < extent; next += size) {
-    visit(next < extent - size ? next : extent - size);
   }
 }
 
