@@ -62,10 +62,7 @@ check-gpu:
 	$(BIN)/anystride bench elementwise convolutions
 
 test-install: $(VENV)/has-test
-	rm -rf $(BUILD)/sdist
-	$(BIN)/python -m build --sdist --outdir $(BUILD)/sdist
-	$(BIN)/python -m venv $(BUILD)/sdist/venv
-	cd $(BUILD)/sdist && venv/bin/pip install anystride-*.tar.gz && venv/bin/anystride bench --quick
+	PYTHON=$(BIN)/python tests/install/run.sh sdist $(if $(ANYSTRIDE_TEST_ALL),wheel git)
 
 lint: configure-tests $(VENV)/has-lint
 	@$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)

@@ -27,13 +27,13 @@ inline constexpr std::int64_t open_end = std::numeric_limits<std::int64_t>::min(
 /// Each comment gives `(inputs) [integers]`. Negative axes count from the end. Nodes run in order
 /// and mean what they do in eager PyTorch: a view shares its input's memory, and sees later writes.
 enum class NodeKind : std::uint8_t {
-  argument,   ///< () [position]
-  constant,   ///< () [], with `value`
-  op,         ///< (operands...) [an optional `Kink`], with `op`
-  convert,    ///< (x) [always copy], with `dtype` and `order`. x itself if nothing has to change.
-  bitcast,    ///< (x) [], with `dtype`. A view; a change of size rescales the last axis.
-  assign,     ///< (target, value) [allow a lower category]. Writes in place and gives the target.
-  full,       ///< (value) [shape...], with `dtype` and `order`
+  argument,  ///< () [position]
+  constant,  ///< () [], with `value`
+  op,        ///< (operands...) [an optional `Kink`], with `op`
+  convert,   ///< (x) [always copy], with `dtype` and `order`. x itself if nothing has to change.
+  bitcast,   ///< (x) [], with `dtype`. A view; a change of size rescales the last axis.
+  assign,    ///< (target, value) [allow a lower category, is `out=`]. Writes, and gives the target.
+  full,      ///< (value) [shape...], with `dtype` and `order`
   full_like,  ///< (x, value) [], with `dtype` and `order`
   arange,     ///< () [count]: int64 from zero
   detach,     ///< (x) []. x itself, but no gradient passes.

@@ -54,26 +54,26 @@ def arange(count: int) -> Array:
     return add_node(NodeKind.arange, (), (count,))
 
 
-def assign(target: Array, value: Array, any_category: bool = False) -> Array:
+def assign(target: Array, value: Array, any_category: bool = False, is_out: bool = False) -> Array:
     """Writes in place. Gives `target` itself, so `self.total += x` stores no proxy."""
     if _core.kind_of(target) in _COMPUTED_AT_ONCE:
         refuse(
             "cannot write to a NumPy or CuPy array that is not an argument, since later reads of "
             "it would run first; pass it as an argument, or make it with numpy.empty_like(argument)"
         )
-    add_node(NodeKind.assign, (target, value), (any_category,))
+    add_node(NodeKind.assign, (target, value), (any_category, is_out))
     return target
 
 
 def write_out(out: Any, result: Any) -> Any:
     """`out=`, for one array or several. All results are read before any is written."""
     if type(out) not in (tuple, list):
-        return assign(out, result)
+        return assign(out, result, is_out=True)
     results = result if isinstance(result, tuple | list) else (result,)
     if len(out) != len(results):
         raise ValueError(f"out: got {len(out)} arrays for {len(results)} results")
     for target, value in zip(out, [convert(value, copy=True) for value in results]):
-        assign(target, value)
+        assign(target, value, is_out=True)
     return tuple(out) if results is result else out[0]
 
 

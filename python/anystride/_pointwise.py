@@ -102,7 +102,7 @@ def _round(input: Array, *, decimals: int = 0) -> Array:
         return op.round(input)
     if not is_floating(input):
         refuse_op("round", "decimals are supported only for floats")
-    scale = 10.0 ** abs(decimals)
+    scale = 10.0 ** abs(int(decimals))  # A NumPy integer would make it a float64.
     if decimals > 0:
         return op.div(op.round(op.mul(input, scale)), scale)
     return op.mul(op.round(op.div(input, scale)), scale)

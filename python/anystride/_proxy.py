@@ -44,6 +44,12 @@ def _needing_values(name: str) -> Callable[..., Any]:
     return lambda *args, **kwargs: refuse_value(name)
 
 
+def _length(self: Array) -> int:
+    if _core.rank_of(self) == 0:
+        raise TypeError("len() of a 0-d array")
+    return _views.extent(self, 0)
+
+
 def _make_operators() -> dict[str, Callable[..., Any]]:
     methods: dict[str, Callable[..., Any]] = {
         "__neg__": lambda self: op.neg(self),
@@ -52,7 +58,7 @@ def _make_operators() -> dict[str, Callable[..., Any]]:
         "__getitem__": _indexing.getitem,
         "__setitem__": _indexing.setitem,
         "__divmod__": lambda self, other: (op.floor_divide(self, other), op.remainder(self, other)),
-        "__len__": lambda self: _views.extent(self, 0),
+        "__len__": _length,
         "__bool__": _needing_values("a branch on an array"),
     }
     for name, record in BINARY_OPERATORS.items():

@@ -7,6 +7,7 @@ looks past such things, and finds what tracing has to beware of.
 import dis
 import functools
 import gc
+import re
 import sys
 from collections.abc import Iterable
 from types import CodeType, FunctionType, ModuleType
@@ -25,6 +26,7 @@ _USED_UNNAMED = {
 _MAX_FUNCTIONS = 64
 """Nearest first. By names alone, one method of a model leads to all of its framework."""
 _ARRAY_CLASSES = {"Parameter", "Tensor", "ndarray"}
+_PERCENT_FORMAT = re.compile(r"%[-(.\d]*[a-z]")
 _ATOMS = {bool, bytes, complex, float, int, str, type(None)}
 
 
@@ -40,6 +42,8 @@ def _habits_of(code: CodeType) -> _Habits:
     inner = [_habits_of(c) for c in code.co_consts if isinstance(c, CodeType)]
     tests_identity, previous, line = "id" in code.co_names, "", 0
     names = set(code.co_names)
+    if any(type(text) is str and _PERCENT_FORMAT.search(text) for text in code.co_consts):
+        names.add("format")
     starts = dict(dis.findlinestarts(code))
     on_line: dict[int, set[str]] = {}
     for instruction in dis.get_instructions(code):

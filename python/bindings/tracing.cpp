@@ -55,11 +55,11 @@ nb::object add_node(NodeKind kind, const nb::tuple& inputs, nb::handle integers,
 }
 
 nb::object detach(nb::handle array) {
-  const Proxy* const proxy = Proxy::of(array);
-  if (proxy != nullptr && proxy->node >= 0) {
-    return add_node(NodeKind::detach, nb::make_tuple(array), nb::tuple(), {}, Order::keep);
+  const nb::handle given = Proxy::value_of(array);
+  if (given.is_valid() && is_array(kind_of(given))) {
+    return Trace::current().array_proxy(given, true);
   }
-  return Trace::current().array_proxy(Proxy::value_of(array), true);
+  return add_node(NodeKind::detach, nb::make_tuple(array), nb::tuple(), {}, Order::keep);
 }
 
 nb::object compute(nb::handle function, const nb::args& inputs) {

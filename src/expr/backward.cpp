@@ -6,6 +6,7 @@
 
 #include "expr/adjoint_views.h"
 #include "expr/dataflow.h"
+#include "expr/evaluation.h"
 #include "expr/partials.h"
 #include "expr/result_layout.h"
 #include "expr/scalar_source.h"
@@ -136,7 +137,9 @@ class Sweep {
       const Array& array = flow_.arrays[input];
       const bool is_condition = (node.op == Op::where && operands_.empty()) ||
                                 (node.op == Op::masked_fill && operands_.size() == 1);
-      const bool rounds = !array.is_scalar && array.dtype != common;
+      const bool rounds =
+          array.dtype != common &&
+          !acts_as_scalar(node.op, operands_.size(), array, flow_.arrays[number], options_.library);
       if (!operands_.empty() && input == node.inputs[0] && node.op == Op::copysign) {
         operands_.push_back(Expr(operands_[0]));
       } else if (is_condition) {

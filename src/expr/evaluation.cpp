@@ -81,6 +81,14 @@ void check_apart(std::span<const Array> outputs) {
 
 }  // namespace
 
+bool acts_as_scalar(Op op, std::size_t position, const Array& operand, const Array& result,
+                    Library library) {
+  if (operand.is_scalar) return true;
+  const bool would_round = is_narrow_float(result.dtype) && operand.dtype != result.dtype;
+  return library == Library::torch && would_round && operand.rank() == 0 && result.rank() > 0 &&
+         is_read_as_number(op, position, operand.on_gpu);
+}
+
 Evaluation::Evaluation(Options options, std::span<const Placement> placements)
     : options_(options), placements_(placements) {}
 
@@ -88,6 +96,7 @@ void Evaluation::advance(const Graph& graph, std::span<const Argument> arguments
   while (arrays_.size() < graph.nodes.size()) {
     const Node& node = graph.nodes[arrays_.size()];
     blame(label(graph, node), [&] { arrays_.push_back(evaluate(node, arguments)); });
+    for (const int input : node.inputs) arrays_.back().on_gpu |= arrays_[input].on_gpu;
   }
 }
 
@@ -110,6 +119,7 @@ Array Evaluation::evaluate(const Node& node, std::span<const Argument> arguments
       }
       Array array = bind(position, std::get<View>(arguments[position]));
       array.argument = position;
+      array.on_gpu = std::get<View>(arguments[position]).device.kind != DeviceKind::cpu;
       return array;
     }
     case NodeKind::constant:
@@ -122,6 +132,8 @@ Array Evaluation::evaluate(const Node& node, std::span<const Argument> arguments
       return inputs[0];
     case NodeKind::assign:
       check_writable(inputs[0], arguments);
+      if (node.integers.size() > 1 && node.integers[1] != 0)
+        check_output(inputs[0].shape(), inputs[1]);
       assign(inputs[0], inputs[1], node.integers.at(0) != 0);
       return inputs[0];
     case NodeKind::full:
@@ -205,7 +217,11 @@ Array Evaluation::apply(Op op, std::span<const Array> operands) {
   Array result = heap_.allocate(
       dtype, shape,
       row_major ? all_axes(shape.size()) : pointwise_order(operands, shape, options.library));
-  heap_.compute(result, op, common, operands);
+  std::vector<Array> read(operands.begin(), operands.end());
+  for (std::size_t i = 0; i < read.size(); ++i) {
+    read[i].is_scalar = acts_as_scalar(op, i, read[i], result, options.library);
+  }
+  heap_.compute(result, op, common, read);
   result.is_scalar = among_scalars;
   return result;
 }
@@ -228,6 +244,13 @@ void Evaluation::check_writable(const Array& target, std::span<const Argument> a
     refuse("argument ", position, " is on the cpu, and a call on a GPU cannot write to it");
   }
   if (std::ranges::count(written_arguments_, position) == 0) written_arguments_.push_back(position);
+}
+
+/// PyTorch would resize an `out=` of another shape. NumPy broadcasts to it.
+void Evaluation::check_output(const Dims& shape, const Array& result) const {
+  if (options_.library == Library::torch && shape != result.shape()) {
+    refuse("the result has shape ", result.shape(), ", but the output has ", shape);
+  }
 }
 
 void Evaluation::assign(const Array& target, Array value, bool any_category) {
@@ -308,9 +331,7 @@ std::vector<ArrayInfo> Evaluation::deliver(const Graph& graph, std::span<const A
     }
     blame(label(graph, graph.nodes[node]), [&] {
       if (!output.writable) refuse("output ", index, " is read-only");
-      if (options_.library == Library::torch && output.shape != result.shape()) {
-        refuse("the result has shape ", result.shape(), ", but the output has ", output.shape);
-      }
+      check_output(output.shape, result);
       targets.push_back(bind(static_cast<int>(arguments.size() + index), output));
       assign(targets.back(), result, false);
       check_apart(targets);

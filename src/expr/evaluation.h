@@ -41,6 +41,7 @@ class Evaluation {
   Array bind(Buffer buffer, const Scalar& scalar);
   Array apply(Op op, std::span<const Array> operands);
   Array convert(const Node& node, Array x);
+  void check_output(const Dims& shape, const Array& result) const;
   void assign(const Array& target, Array value, bool any_category);
   void check_writable(const Array& target, std::span<const Argument> arguments);
   DType dtype_of(const Array& array) const;
@@ -54,5 +55,9 @@ class Evaluation {
   std::vector<int> buffer_of_root_;
   std::vector<int> written_arguments_;
 };
+
+/// Whether an op's operand is a scalar, or a 0-d array that is spared rounding as a scalar is.
+bool acts_as_scalar(Op op, std::size_t position, const Array& operand, const Array& result,
+                    Library library);
 
 }  // namespace anystride

@@ -24,6 +24,7 @@ struct Array {
   Layout layout;
   std::optional<int> argument{};  ///< The argument that this is, or is a view of.
   bool is_scalar = false;
+  bool on_gpu = false;   ///< It is, or is made from, an argument in a GPU's memory.
   bool rounded = false;  ///< Reads give values of exactly `dtype`, however they were computed.
 
   const Dims& shape() const { return layout.shape; }

@@ -70,7 +70,10 @@ DType common_dtype(std::span<const TieredType> operands, bool floating, const Op
       if (floating && all_integers) dtype = float_holding(dtype);
     }
     std::optional<DType>& so_far = by_tier.at(static_cast<int>(tier));
-    so_far = promote(so_far.value_or(dtype), dtype, options.library);
+    // A scalar is held as uint64 only if it needs to be, and is still an integer beside others.
+    const DType before = so_far.value_or(dtype);
+    so_far =
+        tier == Tier::scalar ? std::max(before, dtype) : promote(before, dtype, options.library);
   }
   DType common = DType::boolean;
   for (const std::optional<DType>& higher : by_tier) {
@@ -142,6 +145,12 @@ OpTypes types_of(Op op, std::span<const TieredType> operands, const Options& opt
   if (!info(op).accepts(category(common))) refuse("not defined for ", common);
   if (typing == Typing::compare) return {common, DType::boolean};
   return {common, typing == Typing::real ? real_of(common) : common};
+}
+
+bool is_read_as_number(Op op, std::size_t operand, bool on_gpu) {
+  using enum Op;
+  const bool scales = op == mul || op == div || op == trunc_divide || op == floor_divide;
+  return scales ? !on_gpu : operand >= tensor_count(op);
 }
 
 bool fits_narrow_float(DType from, DType to) {

@@ -30,6 +30,10 @@ DType default_dtype(DType dtype, const Options& options);
 /// Throws std::invalid_argument if `op` is not defined for the common dtype.
 OpTypes types_of(Op op, std::span<const TieredType> operands, const Options& options);
 
+/// Whether PyTorch reads a 0-d tensor there as it does a Python number, without rounding it to
+/// the common dtype: a parameter such as `alpha`, or a factor or divisor in the host's memory.
+bool is_read_as_number(Op op, std::size_t operand, bool on_gpu);
+
 /// Whether every value of `from` is one of `to`, a narrow float.
 bool fits_narrow_float(DType from, DType to);
 

@@ -13,17 +13,22 @@ from .._errors import refuse_op
 from .._graph import Array, assign, convert, integers, op
 from .._numbers import forced, is_number
 from .._proxy import ArrayProxy
-from .codes import dtype_code, dtype_object, optional_code, order_of
-from .ufuncs import as_dtype, as_operand, as_scalar, deliver, where
+from .codes import dtype_code, optional_code, order_of
+from .ufuncs import (
+    as_dtype,
+    as_operand,
+    as_scalar,
+    check_casting,
+    deliver,
+    dtype_of,
+    keeping_scalars,
+    where,
+)
 
 
 def _row_major_only(name: str, order: str) -> None:
     if order != "C":
         refuse_op(name, f"its order is {order!r}, and only 'C' is supported")
-
-
-def dtype_of(a: Array) -> Any:
-    return dtype_object(_core.dtype_of(a))
 
 
 def holds_proxy(value: Any) -> bool:
@@ -35,8 +40,7 @@ def holds_proxy(value: Any) -> bool:
 def astype(
     a: Array, dtype: Any, order: str = "K", casting: str = "unsafe", *, copy: bool = True
 ) -> Array:
-    if casting != "unsafe" and not np.can_cast(dtype_of(a), dtype, casting):  # type: ignore[arg-type]
-        raise TypeError(f"astype: casting={casting!r} forbids {dtype_of(a)} to {np.dtype(dtype)}")
+    check_casting(a, dtype, casting)
     return convert(a, dtype_code(dtype), order_of(order), copy)
 
 
@@ -199,7 +203,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "array_split": lambda ary, indices_or_sections, axis=0: list(
         _views.tensor_split(ary, indices_or_sections, axis)
     ),
-    "astype": astype,
+    "astype": keeping_scalars(astype),
     "broadcast_to": lambda array, shape: _views.expand(array, size=shape),
     "clip": clip,
     "concatenate": concatenate,
@@ -207,11 +211,11 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "copyto": copyto,
     "empty_like": _like(False),
     "expand_dims": expand_dims,
-    "flip": flip,
+    "flip": lambda m, axis=None: as_scalar(flip(m, axis)),
     "fliplr": lambda m: flip(m, 1),
     "flipud": lambda m: flip(m, 0),
     "full_like": full_like,
-    "imag": imag,
+    "imag": keeping_scalars(imag),
     "iscomplexobj": _graph.is_complex,
     "isneginf": _pointwise.FUNCTIONS["isneginf"],
     "isposinf": _pointwise.FUNCTIONS["isposinf"],
@@ -223,7 +227,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "outer": lambda a, b: op.mul(_views.unsqueeze(ravel(a), 1), ravel(b)),
     "pad": pad,
     "ravel": ravel,
-    "real": _graph.real_part,
+    "real": keeping_scalars(_graph.real_part),
     "repeat": lambda a, repeats, axis=None: _views.repeat_interleave(a, repeats, axis),
     "reshape": reshape,
     "result_type": _result_type,
@@ -233,11 +237,11 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "shape": shape_of,
     "size": lambda a, axis=None: math.prod(shape_of(a)) if axis is None else shape_of(a)[axis],
     "split": split,
-    "squeeze": squeeze,
+    "squeeze": keeping_scalars(squeeze),
     "stack": lambda arrays, axis=0, out=None: deliver(_views.stack(arrays, axis), out),
     "swapaxes": lambda a, axis1, axis2: _views.transpose(a, axis1, axis2),
     "tile": lambda A, reps: _views.tile(A, dims=reps),
-    "transpose": transpose,
+    "transpose": keeping_scalars(transpose),
     "unstack": lambda x, axis=0: tuple(map(as_scalar, _views.unbind(x, axis))),
     "where": where,
     "zeros_like": _like(False),

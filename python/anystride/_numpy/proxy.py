@@ -15,11 +15,22 @@ from .._proxy import BINARY_OPERATORS, OPERATORS, ArrayProxy, add_methods
 from . import functions
 from .codes import dtype_code
 from .functions import FUNCTIONS
-from .ufuncs import apply_ufunc, as_dtype, as_operand, as_scalar, remainder
+from .ufuncs import (
+    apply_ufunc,
+    as_dtype,
+    as_operand,
+    as_scalar,
+    deliver,
+    dtype_of,
+    is_scalar,
+    keeping_scalars,
+    remainder,
+)
 
 _METHODS = ("astype", "clip", "ravel", "repeat", "round", "squeeze", "swapaxes")
 _BINARY = [f"__{form}{name}__" for name in BINARY_OPERATORS for form in ("", "r")]
 _BINARY += [f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge")]
+_KEEP_SCALARS = ("copy", "reshape", "transpose", "view")
 _PROPERTIES = ("imag", "ndim", "real", "shape", "size")
 
 
@@ -39,13 +50,8 @@ class NumpyProxy(ArrayProxy):
             refuse_op(name, "it is neither NumPy's ufunc nor SciPy's")
         return apply_ufunc(name, inputs, **kwargs)
 
-    def _is_scalar(self) -> bool:
-        """NumPy's ufuncs give a scalar, which is immutable, in place of a 0-d array."""
-        is_candidate = self.array_type is np.ndarray and _core.is_op_result(self)
-        return is_candidate and _core.rank_of(self) == 0
-
     def _computed_type(self) -> type:
-        return self.dtype.type if self._is_scalar() else self.array_type
+        return self.dtype.type if is_scalar(self) else self.array_type
 
     def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
         name = func.__name__
@@ -71,6 +77,9 @@ class NumpyProxy(ArrayProxy):
     def __divmod__(self, other: Any) -> tuple[Array, Array]:
         return _graph.op.floor_divide(self, as_operand(other)), self % other
 
+    def __rdivmod__(self, other: Any) -> tuple[Array, Array]:
+        return _graph.op.floor_divide(as_operand(other), self), self.__rmod__(other)
+
     def __pow__(self, other: Any) -> Array:
         # The operator squares, which for bools is in int8.
         if isinstance(other, int) and _core.dtype_of(self) == _core.DType.bool and other == 2:
@@ -95,8 +104,8 @@ class NumpyProxy(ArrayProxy):
     def transpose(self, *axes: Any) -> Array:
         return functions.transpose(self, None if not axes or axes[0] is None else integers(axes))
 
-    def view(self, dtype: Any = None) -> Array:
-        return self if dtype is None else _graph.bitcast(self, dtype_code(dtype))
+    def view(self, dtype: Any = ...) -> Array:
+        return self if dtype is ... else _graph.bitcast(self, dtype_code(dtype))
 
     @property
     def flags(self) -> SimpleNamespace:
@@ -105,7 +114,7 @@ class NumpyProxy(ArrayProxy):
 
     conj = conjugate = _graph.conjugate
     fill = functions.fill
-    dtype = property(functions.dtype_of)
+    dtype = property(dtype_of)
     itemsize = property(lambda self: self.dtype.itemsize)
     nbytes = property(lambda self: self.size * self.itemsize)
     strides = property(_core.byte_strides_of)
@@ -123,31 +132,21 @@ def _taking_lists(method: Any) -> Any:
 
 def _in_place(name: str) -> Any:
     record = remainder if name == "mod" else BINARY_OPERATORS[name]
-    method = _taking_lists(lambda self, other: _graph.assign(self, record(self, other)))
-    return lambda self, other: NotImplemented if self._is_scalar() else method(self, other)
+    method = _taking_lists(lambda self, other: deliver(record(self, other), self))
+    return lambda self, other: NotImplemented if is_scalar(self) else method(self, other)
 
 
 def _equality(name: str, with_no_number: bool) -> Any:
     """NumPy compares None and strings with each element."""
 
     def compare(self: Array, other: Any) -> Array:
-        if other is None and self._is_scalar():
+        if other is None and is_scalar(self):
             return NotImplemented
         if other is None or type(other) is str:
             return as_scalar(_graph.full_like(self, with_no_number, _core.DType.bool))
         return OPERATORS[name](self, as_operand(other))
 
     return compare
-
-
-def _keeping_scalars(method: Any) -> Any:
-    """A scalar's copy or cast is a scalar, where a 0-d array's is an array."""
-
-    def call(self: NumpyProxy, *args: Any, **kwargs: Any) -> Array:
-        result = method(self, *args, **kwargs)
-        return as_scalar(result) if self._is_scalar() else result
-
-    return call
 
 
 add_methods(NumpyProxy, {"__eq__": _equality("__eq__", False), "__ne__": _equality("__ne__", True)})
@@ -157,4 +156,4 @@ add_methods(
 add_methods(NumpyProxy, {f"__i{name}__": _in_place(name) for name in BINARY_OPERATORS})
 add_methods(NumpyProxy, {name: FUNCTIONS[name] for name in _METHODS})
 add_methods(NumpyProxy, {name: property(FUNCTIONS[name]) for name in _PROPERTIES})
-add_methods(NumpyProxy, {n: _keeping_scalars(vars(NumpyProxy)[n]) for n in ("astype", "copy")})
+add_methods(NumpyProxy, {n: keeping_scalars(vars(NumpyProxy)[n]) for n in _KEEP_SCALARS})

@@ -10,7 +10,7 @@ from .._core import DType
 from .._errors import refuse_op
 from .._graph import Array, assign, convert, is_complex, is_floating, op
 from .._indexing import is_array
-from .codes import dtype_code
+from .codes import dtype_code, dtype_object
 
 _RENAMED = {
     "degrees": "rad2deg",
@@ -27,6 +27,10 @@ _RENAMED = {
 def as_operand(value: Any) -> Array:
     """NumPy takes a list wherever it takes an array."""
     return np.asarray(value) if type(value) in (list, tuple, range) else value
+
+
+def dtype_of(a: Array) -> Any:
+    return dtype_object(_core.dtype_of(a))
 
 
 def as_dtype(x: Array, dtype: Any) -> Array:
@@ -64,6 +68,22 @@ def as_scalar(x: Array) -> Array:
     return x if _core.is_op_result(x) or _core.rank_of(x) > 0 else op.where(True, x, x)
 
 
+def is_scalar(x: Array) -> bool:
+    """NumPy's ufuncs give a scalar, which is immutable, in place of a 0-d array."""
+    is_numpy = getattr(type(x), "array_type", None) is np.ndarray
+    return is_numpy and _core.is_op_result(x) and _core.rank_of(x) == 0
+
+
+def keeping_scalars(function: Callable[..., Array]) -> Callable[..., Array]:
+    """A scalar's copy, cast or view is a scalar, where a 0-d array's is an array."""
+
+    def call(a: Array, *args: Any, **kwargs: Any) -> Array:
+        result = function(a, *args, **kwargs)
+        return as_scalar(result) if is_scalar(a) else result
+
+    return call
+
+
 def _heaviside(x: Array, at_zero: Array) -> Array:
     dtype = _core.dtype_of(op.copysign(x, at_zero))
     return convert(_keeping_nan(x, op.heaviside(x, at_zero)), dtype)
@@ -96,11 +116,19 @@ UFUNCS: dict[str, Callable[..., Array]] = {
 }
 
 
+def check_casting(x: Array, dtype: Any, casting: Any) -> None:
+    if casting != "unsafe" and not np.can_cast(dtype_of(x), dtype, casting):
+        raise TypeError(f"casting={casting!r} forbids {dtype_of(x)} to {np.dtype(dtype)}")
+
+
 def deliver(result: Array, out: Any, casting: str = "same_kind", mask: Array = True) -> Array:
     if type(out) is tuple:
         (out,) = out
     if out is None:
-        return result
+        # What the mask leaves out may be anything, but the mask has its say in the shape.
+        return result if mask is True else as_scalar(where(mask, result, result))
+    if is_array(result):
+        check_casting(result, dtype_of(out), casting)
     if mask is not True:
         # In the output's dtype, so that promotion cannot change what the mask keeps.
         result = where(mask, deliver(result, convert(out, copy=True), casting), out)

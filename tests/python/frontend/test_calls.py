@@ -72,6 +72,8 @@ def test_only_copy_and_cast_write_a_lower_category():
         (lambda x: (x * 1j).real.add_(1), ax.FusionError, "parts of a computed complex"),
         (lambda x: x + x[:2], ValueError, "do not broadcast"),
         (lambda x: x + "1", TypeError, "add: expected an array or a number, but got str"),
+        (lambda x: torch.neg(x[:1], out=x), ValueError, r"\[1\], but the output has \[3\]"),
+        (lambda x: ax.neg(x[:1], out=x), ValueError, r"\[1\], but the output has \[3\]"),
         (lambda x: x + np.ones(3), TypeError, "cannot mix"),
         (lambda x: x[0].expand(3).add_(x), ValueError, "overlaps itself"),
     ],
@@ -82,6 +84,11 @@ def test_an_error_comes_before_any_write(ending, error, message, device):
         ax.fuse(lambda x: ending(x.add_(1)))(x)
     assert x.tolist() == [1, 1, 1]
     assert not torch.overrides._get_current_function_mode_stack()
+
+
+def test_a_number_in_place_of_a_pattern_is_refused():
+    with pytest.raises(TypeError, match="int"):
+        ax.fuse(lambda x, size: x + torch.zeros_like(size))(torch.ones(3), 3)
 
 
 def test_a_refusal_stands_even_if_the_function_catches_it():

@@ -11,12 +11,6 @@ import anystride as ax
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
-def needs_memory(gibibytes):
-    torch.cuda.empty_cache()
-    if torch.cuda.mem_get_info()[0] < gibibytes << 30:
-        pytest.skip(f"needs {gibibytes} GiB of GPU memory")
-
-
 def test_a_call_is_ordered_on_the_current_stream():
     x, stream = torch.zeros(1 << 20, device="cuda"), torch.cuda.Stream()
     ax.add(x, 1)
@@ -83,25 +77,18 @@ def test_autocast_widens_the_ops_that_pytorch_does():
         check(function, arguments, fused=fused)
 
 
-def test_a_broadcast_past_2_to_the_31_is_right_to_the_end():
-    needs_memory(8)
-    column = torch.randint(100, (65536, 1), device="cuda", dtype=torch.uint8)
-    row = torch.randint(100, (1, 32769), device="cuda", dtype=torch.uint8)
-    assert torch.equal(ax.add(column, row), column + row)
+def test_new_shapes_and_scalars_leave_the_devices_memory_flat(exhaustive):
+    fused, x = ax.fuse(lambda x, k: x * k + 1), torch.ones(1000, 1000, device="cuda")
 
+    def free_bytes_after(calls):
+        for n in calls:
+            fused(x[: 1 + n % 1000, : 1 + n * 7 // 1000 % 1000], n + 0.5)
+        torch.cuda.empty_cache()
+        return torch.cuda.mem_get_info()[0]
 
-def test_a_cast_of_2_to_the_32_elements_is_right_to_the_end():
-    needs_memory(16)
-    x = torch.empty(1 << 32, device="cuda", dtype=torch.int8).random_(1, 100)
-    for got, wanted in zip(ax.cast(x, torch.half).chunk(16), x.chunk(16)):
-        assert torch.equal(got, wanted.half())
-
-
-def test_few_elements_may_span_over_4_gibibytes():
-    needs_memory(6)
-    x = torch.zeros(5 << 30, device="cuda", dtype=torch.uint8).view(5, -1)[:, :64].random_(100)
-    expected = x + 1
-    assert torch.equal(ax.add(x, 1, out=x), expected)
+    before = free_bytes_after(range(0, 1_000_000, 97))  # Loads the kernels.
+    after = free_bytes_after(range(0, 1_000_000, 1 if exhaustive else 101))
+    assert before - after < 16 << 20
 
 
 def test_batches_may_exceed_a_grids_y_and_z():

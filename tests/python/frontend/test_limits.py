@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import torch
 from differential import check
+from numpy.lib.stride_tricks import as_strided
 
 import anystride as ax
 
@@ -73,8 +74,52 @@ def test_a_function_past_a_limit_is_refused(function, message):
         ax.fuse(function)(torch.ones(1 << 16))
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: as_strided(x, (5,), (2**62,)),
+        lambda x: as_strided(x, (2, 2, 2), (2**62, 2**62, -(2**62))),
+        lambda x: np.broadcast_to(x, (2**40, 1)),
+    ],
+    ids=["one stride", "a sum of strides", "a broadcast"],
+)
+def test_an_operand_whose_sizes_overflow_64_bits_is_refused(function):
+    x = function(np.ones(1))
+    with pytest.raises(ValueError, match="overflow"):
+        ax.add(x, x.T)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x.repeat(2**62),
+        lambda x: x.repeat_interleave(2**62),
+        lambda x: x.new_ones(2**32, 2**32),
+        lambda x: torch.nn.functional.pad(x, (2**62, 2**62)),
+    ],
+)
+def test_a_result_whose_size_overflows_64_bits_is_refused(function):
+    with pytest.raises(ValueError, match="overflow"):
+        ax.fuse(function)(torch.ones(4))
+
+
+def test_too_many_parameters_for_one_launch_are_refused():
+    arrays = torch.ones(1500, 3, 3, 3, 3, 3)[..., :2, :2, :2, :2].unbind()
+    with pytest.raises(ValueError, match="past the limit of one launch"):
+        ax.fuse(lambda *terms: sum(terms)).explain(*arrays, arch="sm_90")
+
+
+def test_running_out_of_memory_is_an_exception_and_the_next_call_works(device):
+    x = torch.ones(1, device=device)
+    with pytest.raises((RuntimeError, MemoryError), match="memory|allocate"):
+        ax.add(x.expand(1 << 48), 1)
+    with pytest.raises(MemoryError):
+        ax.add(np.broadcast_to(1.0, 1 << 48), 1)
+    assert ax.add(x.expand(2), 1).tolist() == [2, 2]
+
+
 def test_a_stride_that_is_never_taken_may_be_anything():
-    x = np.lib.stride_tricks.as_strided(np.arange(3.0), (1, 3), (-(2**63), 8))
+    x = as_strided(np.arange(3.0), (1, 3), (-(2**63), 8))
     assert ax.fuse(lambda x: np.roll(x.copy("K"), -(2**63), 1))(x).tolist() == [[2, 0, 1]]
 
 
@@ -148,7 +193,7 @@ def test_new_shapes_and_scalars_leave_memory_flat(function, exhaustive):
             rest, columns = divmod(n, 32)
             depth, rows = divmod(rest, 32)
             # The stride of an axis of 1 makes a layout new without making the array larger.
-            x = np.lib.stride_tricks.as_strided(source, (rows, columns, 1), (0, 0, 4 * depth))
+            x = as_strided(source, (rows, columns, 1), (0, 0, 4 * depth))
             fused(x, n + 0.5)
 
     run(12_000)  # Fills the caches.
@@ -168,3 +213,14 @@ def test_no_text_of_the_users_reaches_a_kernels_source():
     assert "secret" not in source
     with pytest.raises(ValueError, match="not an architecture"):
         ax.neg.explain(arguments[0], arch="sm_90 -Dsecret")
+
+
+def test_no_text_of_the_users_reaches_the_disk_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("ANYSTRIDE_CACHE_DIR", str(tmp_path / "cache"))
+    # An expression that no other test compiles, so that this process does not have it yet.
+    function = lambda x: (x | x * x) - (x & -x)
+    function.__name__ = function.__qualname__ = "../secret"
+    assert ax.fuse(function).explain(np.ones(9, np.int16), arch="sm_89").binary
+    (entry,) = (path for path in tmp_path.rglob("*") if path.is_file())
+    assert entry.parent == tmp_path / "cache"
+    assert b"secret" not in entry.name.encode() + entry.read_bytes()

@@ -47,6 +47,9 @@ EXPRESSIONS = [
     "(x == None, x.T != None, i == 'a', y[0] == None, x.__array_namespace__().exp(x))",
     "(y[0].astype('f8'), y[0].copy(), +y[0], np.add(y[0], 1, dtype='f8'), np.unstack(y))",
     "(np.heaviside(y[0], 1), np.clip(y[0, ...], None, None), y[0, ...].astype('f8'))",
+    "(np.squeeze(y[0]), y[0].transpose(), y[0].view('i4'), np.flip(y[0, ...]), y[0].imag)",
+    "(np.round(x, np.int64(1)), x.round(np.array(2)), divmod(7, x), np.iterable(y[0]))",
+    "(np.clip(i.astype('u8'), 1, 2**63), np.add(y, 1, out=None, where=x == x), x.view(None).shape)",
     "(z := x + 1, z.T, z[::-1, 1], z.view(np.uint8))",
 ]
 
@@ -116,6 +119,23 @@ def test_awkward_memory_is_read_where_it_lies(tmp_path):
 def test_arrays_that_are_not_plain_numbers_are_refused(array, message):
     with pytest.raises(TypeError, match=message):
         ax.add(array, 1)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda pixels, noise: pixels.__iadd__(noise),
+        lambda pixels, noise: np.add(pixels, noise, out=pixels),
+        lambda pixels, noise: np.copyto(pixels, noise),
+        lambda pixels, noise: np.add(noise, noise.astype("i4"), out=noise, casting="safe"),
+    ],
+)
+def test_a_write_that_numpys_casting_rule_forbids_is_refused(function):
+    pixels, noise = np.ones(3, np.uint8), np.full(3, -2, np.int16)
+    for candidate in (function, ax.fuse(function)):
+        with pytest.raises(TypeError, match="same_kind|safe"):
+            candidate(pixels, noise)
+    assert (pixels.tolist(), noise.tolist()) == ([1] * 3, [-2] * 3)
 
 
 def test_a_read_only_output_is_refused():

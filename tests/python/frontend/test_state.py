@@ -112,6 +112,18 @@ def test_equal_state_that_can_be_told_apart_is_live():
     assert_follows(lambda x: (x > 0) * max(state.table), [change])
 
 
+def test_an_object_that_is_made_text_is_live():
+    class Stage:
+        name = "a"
+
+        def __repr__(self):
+            return self.name
+
+    stage = Stage()
+    function = lambda x: x * len("%r" % stage)  # noqa: UP031
+    assert_follows(function, [lambda: setattr(stage, "name", "abc")], cached=False)
+
+
 def test_an_attribute_of_a_tensor_is_live():
     weight = torch.ones(3)
     weight.scale = 2.0

@@ -28,6 +28,21 @@ VALUES: dict[str, tuple[Callable[[Filled], torch.Tensor], Any, torch.dtype]] = {
     ),
     "a scalar stays wide": (lambda t: ax.mul(t(0.01, float16), 65536), 655.5, float16),
     "a scalar on the left stays wide": (lambda t: ax.mul(65536, t(0.01, float16)), 655.5, float16),
+    "a 0-d factor on the CPU stays wide": (
+        lambda t: ax.mul(t(0.01, float16), torch.tensor(65536.0)),
+        655.5,
+        float16,
+    ),
+    "a 0-d divisor on the CPU stays wide": (
+        lambda t: ax.div(t(1024, float16), torch.tensor(65536)),
+        2**-6,
+        float16,
+    ),
+    "a 0-d parameter stays wide": (
+        lambda t: ax.leaky_relu(t(-0.01, float16), t(65536, float32)[0]),
+        -655.5,
+        float16,
+    ),
     "a compared scalar rounds": (lambda t: ax.eq(t(0.1, bfloat16), 0.1), True, torch.bool),
     "a bitwise scalar wraps": (lambda t: ax.bitwise_and(t(255, uint8), ~1), 254, uint8),
     "division uses no reciprocal": (lambda t: ax.div(t(169, float32), 13.0), 13, float32),
@@ -98,6 +113,12 @@ def test_value(case: str, device: str) -> None:
         assert result.dtype == dtype
         distinct = result.double()[[0, count // 2, -1]].tolist()
         assert set(map(repr, distinct)) == {repr(float(value))}, f"with {count} elements"
+
+
+def test_a_0d_factor_on_the_cpu_stays_wide_in_the_gradient(device: str) -> None:
+    x = torch.full((3,), 0.01, dtype=float16, device=device, requires_grad=True)
+    ax.mul(x, torch.tensor(65536.0)).backward(x.detach())
+    assert x.grad.tolist() == [655.5] * 3
 
 
 def test_a_scalar_that_does_not_fit_is_refused(device: str) -> None:

@@ -32,6 +32,11 @@ class Block(torch.nn.Module):
         return ax.cast(ax.maximum(self.activation(y), 0), torch.float64)
 
 
+def assert_close_in_float32(got, expected):
+    """A block's result is float64, but has the errors of the float32 that it was computed in."""
+    torch.testing.assert_close(got, expected, rtol=1.3e-6, atol=1e-5)
+
+
 def test_the_compiler_sees_the_ops_with_no_graph_break():
     graphs = []
 
@@ -42,7 +47,7 @@ def test_the_compiler_sees_the_ops_with_no_graph_break():
     block, x = Block(), torch.randn(4, 6)
     compiled = torch.compile(block, backend=backend, fullgraph=True)
     for _ in range(2):
-        torch.testing.assert_close(compiled(x), block(x))
+        assert_close_in_float32(compiled(x), block(x))
     (graph,) = graphs
     assert graph >= {"cos", "silu", "mul", "tanh", "maximum"}
 
@@ -66,9 +71,7 @@ def test_a_fused_function_compiles_by_itself_and_with_out():
 @pytest.mark.parametrize("strict", [False, True])
 def test_export(strict):
     block, x = Block(), torch.randn(4, 6)
-    torch.testing.assert_close(
-        torch.export.export(block, (x,), strict=strict).module()(x), block(x)
-    )
+    assert_close_in_float32(torch.export.export(block, (x,), strict=strict).module()(x), block(x))
 
 
 def test_meta_and_fake_tensors_give_the_real_results_description():
