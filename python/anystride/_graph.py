@@ -8,6 +8,7 @@ from typing import Any
 from . import _core
 from ._core import DType, Kind, NodeKind, Order, add_node
 from ._errors import refuse
+from ._kinds import COMPUTED_AT_ONCE
 
 Array = Any
 """A proxy, or a real array that the function captured. As an operand it may be a number."""
@@ -16,7 +17,6 @@ _AUTOCAST_TO_FLOAT32 = {
     *("acos", "asin", "cosh", "exp", "expm1", "log", "log10", "log1p", "log2", "pow"),
     *("reciprocal", "rsqrt", "sinh", "softplus", "square", "tan"),
 }
-_COMPUTED_AT_ONCE = (Kind.numpy, Kind.cupy)
 _PARTS = {DType.complex64: DType.float32, DType.complex128: DType.float64}
 
 
@@ -56,7 +56,7 @@ def arange(count: int) -> Array:
 
 def assign(target: Array, value: Array, any_category: bool = False, is_out: bool = False) -> Array:
     """Writes in place. Gives `target` itself, so `self.total += x` stores no proxy."""
-    if _core.kind_of(target) in _COMPUTED_AT_ONCE:
+    if _core.kind_of(target) in COMPUTED_AT_ONCE:
         refuse(
             "cannot write to a NumPy or CuPy array that is not an argument, since later reads of "
             "it would run first; pass it as an argument, or make it with numpy.empty_like(argument)"

@@ -17,7 +17,7 @@ from typing import Any
 from . import _core
 from ._bytecode import Path, Step, attributes_of, summarise
 from ._core import Check, Fetch, Kind
-from ._kinds import has_own_methods, is_singleton, loaded
+from ._kinds import COMPUTED_AT_ONCE, has_own_methods, is_singleton, loaded
 from ._probe import ProbeBuilder, Unguardable, is_container
 from ._reach import Reach
 from ._trusted import is_trusted
@@ -84,7 +84,7 @@ class _Inspection:
     def check_one_library(self) -> None:
         """A trace on NumPy's or CuPy's arrays does not watch PyTorch, which runs at once."""
         kinds = [_core.kind_of(value) for value in self.probe.values]
-        if Kind.numpy not in kinds and Kind.cupy not in kinds:
+        if not any(kind in COMPUTED_AT_ONCE for kind in kinds):
             return
         readers = [loaded("torch", name) for name in _TORCH_SETTINGS_READERS]
         for name, value, kind in zip(self.probe.names, self.probe.values, kinds):

@@ -3,18 +3,17 @@
 from typing import Any
 
 from . import _core, _views
-from ._core import DType, Kind
+from ._core import DType
 from ._errors import refuse_op
 from ._graph import Array, assign, op
+from ._kinds import ARRAY_KINDS
 from ._numbers import Number, is_number
-
-_ARRAY_KINDS = (Kind.torch, Kind.numpy, Kind.cupy)
 
 
 def is_array(value: object) -> bool:
     if issubclass(type(value), _core.Proxy):
         return type(value) is not Number
-    return _core.kind_of(value) in _ARRAY_KINDS
+    return _core.kind_of(value) in ARRAY_KINDS
 
 
 def _apply(x: Array, axis: int, entry: Any) -> Array:

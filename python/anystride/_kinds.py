@@ -9,6 +9,10 @@ from typing import Any
 
 from ._core import Kind
 
+ARRAY_KINDS = (Kind.torch, Kind.numpy, Kind.cupy)
+COMPUTED_AT_ONCE = (Kind.numpy, Kind.cupy)
+"""These libraries have no hook for an op that involves no proxy."""
+
 _SINGLETON_TYPES = {"torch.dtype", "torch.layout", "torch.memory_format"}
 _VALUE_TYPES = {"torch.device", "torch.Size"}
 

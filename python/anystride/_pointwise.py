@@ -10,9 +10,9 @@ from functools import partial
 from typing import Any
 
 from . import _core
-from ._core import DType, Kink
+from ._core import Kink
 from ._errors import refuse_op
-from ._graph import Array, convert, is_floating, op
+from ._graph import Array, convert, is_complex, is_floating, op
 
 Function = Callable[..., Array]
 
@@ -79,7 +79,7 @@ def gelu(input: Array, approximate: str = "none") -> Array:
 
 @_define
 def nan_to_num(input: Array, nan: Any = None, posinf: Any = None, neginf: Any = None) -> Array:
-    if not is_floating(input) and _core.dtype_of(input) not in (DType.complex64, DType.complex128):
+    if not is_floating(input) and not is_complex(input):
         return convert(input, copy=True)
     largest = _core.adapter_for().largest(_core.dtype_of(input))
     given = zip((nan, posinf, neginf), (0.0, largest, -largest))

@@ -5,7 +5,7 @@ from types import CodeType, MethodType, ModuleType
 from typing import Any
 
 from ._core import Check, Fetch, Kind, kind_of
-from ._kinds import is_constant, is_named_tuple, is_singleton
+from ._kinds import ARRAY_KINDS, COMPUTED_AT_ONCE, is_constant, is_named_tuple, is_singleton
 from ._trusted import is_trusted
 
 MAX_STEPS = 256
@@ -25,7 +25,7 @@ def is_container(value: object) -> bool:
 
 def _check_for(value: Any) -> tuple[Check, Any]:
     kind = kind_of(value)
-    if kind in (Kind.torch, Kind.numpy, Kind.cupy):
+    if kind in ARRAY_KINDS:
         return Check.array, type(value)
     if is_singleton(value) or isinstance(value, ModuleType | CodeType | type) or is_trusted(value):
         return Check.same, value
@@ -58,10 +58,10 @@ class ProbeBuilder:
         if (
             fetch == Fetch.item
             and depth < _PROXIED_DEPTH
-            and type(self.values[parent]) is not (OrderedDict)
+            and type(self.values[parent]) is not OrderedDict
         ):
             self._depths[slot] = depth + 1
-        elif kind_of(value) in (Kind.numpy, Kind.cupy):
+        elif kind_of(value) in COMPUTED_AT_ONCE:
             raise Unguardable(f"reads the array `{name}`, on which its library computes at once")
         structural = fetch in (Fetch.length, Fetch.keys)
         check = (Check.equal, value) if structural else _check_for(value)

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 from . import _core
 from ._core import Kind
 from ._errors import FusionError
+from ._kinds import COMPUTED_AT_ONCE
 
 _LIBRARIES = {"anystride", "cupy", "cupyx", "numpy", "scipy", "torch", *sys.stdlib_module_names}
 _REFLECTION = {"__dict__", "attrgetter", "getattr", "vars"}
@@ -102,7 +103,7 @@ class Reach:
     def _visit(self, value: Any) -> Iterable[Any]:
         """Gives what is reached from `value` under no name, and notes its namespaces."""
         cls, kind = type(value), _core.kind_of(value)
-        if kind in (Kind.numpy, Kind.cupy):
+        if kind in COMPUTED_AT_ONCE:
             self.arrays.append(value)
         if kind == Kind.torch:
             self.tensors.append(value)

@@ -59,13 +59,8 @@ def call(fused: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     local_args, local_kwargs = pytree.tree_map_only(Tensor, lambda x: shards[id(x)], (args, kwargs))
     try:
         operands = fused._pointwise_operands(*local_args, **local_kwargs)
-    except (
-        Diversion,
-        FusionError,
-        IndexError,
-        ValueError,
-    ):  # What fits the whole may fit no shard.
-        operands = None
+    except (Diversion, FusionError, IndexError, ValueError):
+        operands = None  # What fits the whole may fit no shard.
     whole_of = {id(shard): wholes[key] for key, shard in shards.items()}
     if operands is None or not all(id(x) in whole_of for x in operands):
         return unfused.call(fused, args, kwargs)

@@ -49,7 +49,7 @@ def peer(name: str, machine: Machine) -> Contestant:
 
 def other_library(name: str, machine: Machine) -> Contestant:
     """One of `OTHER_LIBRARIES`. It is given the tensors through Python, so only for throughput."""
-    if "compile" not in machine.xp.PEERS or machine.device != OTHER_LIBRARIES[name]:
+    if not machine.uses_torch or machine.device != OTHER_LIBRARIES[name]:
         raise ValueError(f"the peer '{name}' needs PyTorch, and --device {OTHER_LIBRARIES[name]}")
     from . import cub_peer, numpy_peers
 

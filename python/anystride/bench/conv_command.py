@@ -47,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _format(machine: Machine, options: argparse.Namespace) -> dict[str, Any]:
-    if machine.xp.NAME.lower().startswith("numpy"):
+    if not machine.uses_torch:
         raise RuntimeError("measuring convolutions needs PyTorch")
     import torch
 

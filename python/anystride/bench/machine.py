@@ -12,6 +12,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from . import numpy_dialect
 from .cases import Array, Case, Dialect, N
 
 Function = Callable[..., Array]
@@ -33,6 +34,7 @@ class Machine(ABC):
     def __init__(self, xp: Dialect, device: str) -> None:
         self.xp = xp
         self.device = device
+        self.uses_torch = xp is not numpy_dialect
 
     def random(self, dtype: Any, *shape: int) -> Array:
         return self.xp.random(dtype, *shape, device=self.device)
