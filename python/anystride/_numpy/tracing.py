@@ -25,6 +25,7 @@ _UNDISPATCHED: dict[str, dict[str, Any]] = {
     "cupy": FUNCTIONS | CONSTRUCTORS,
     "torch": {"from_numpy": None},
 }
+_DETOURED = frozenset().union(*_UNDISPATCHED.values())
 _watched: ContextVar[list[tuple[Any, Any, bytes]]] = ContextVar("watched")
 """The operands whose memory the function can also reach untraced, with it and its first bytes."""
 _lock = threading.Lock()
@@ -105,7 +106,9 @@ def run(function: Any, given: list[Any], /, *args: Any, **kwargs: Any) -> Any:
             memory = _memory_of(array)
             if any(_overlap(memory, other) for other in reach.arrays):
                 _watch(array)
-        with _detours(reach.names):
+        # Most functions name none, and looking took a quarter of a retraced call.
+        named = reach.names & _DETOURED
+        with _detours(named) if named else contextlib.nullcontext():
             result = function(*args, **kwargs)
     finally:
         _watched.reset(token)
