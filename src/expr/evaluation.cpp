@@ -48,6 +48,13 @@ int input_count(const Node& node) {
   }
 }
 
+/// The ops whose result the library lays out without regard to the operands' strides.
+bool gives_row_major(Op op, const Array& first, Library library) {
+  if (op == Op::masked_fill) return true;
+  if (library != Library::torch) return false;
+  return (op == Op::pow && first.is_scalar) || (op == Op::logsigmoid && !first.on_gpu);
+}
+
 /// What a user would call the node: an in-place op goes by the op's name.
 std::string_view label(const Graph& graph, const Node& node) {
   if (node.kind == NodeKind::op) return info(node.op).name;
@@ -212,11 +219,10 @@ Array Evaluation::apply(Op op, std::span<const Array> operands) {
   if (among_scalars) options.default_float = DType::float64;
   const auto [common, dtype] = types_of(op, types, options);
 
-  const bool row_major = op == Op::masked_fill || (op == Op::pow && operands[0].is_scalar &&
-                                                   options.library == Library::torch);
-  Array result = heap_.allocate(
-      dtype, shape,
-      row_major ? all_axes(shape.size()) : pointwise_order(operands, shape, options.library));
+  Array result = heap_.allocate(dtype, shape,
+                                gives_row_major(op, operands[0], options.library)
+                                    ? all_axes(shape.size())
+                                    : pointwise_order(operands, shape, options.library));
   std::vector<Array> read(operands.begin(), operands.end());
   for (std::size_t i = 0; i < read.size(); ++i) {
     read[i].is_scalar = acts_as_scalar(op, i, read[i], result, options.library);

@@ -21,7 +21,7 @@ EXPRESSIONS = [
     "(x[0, 0, 0].half().sub(1, alpha=y.flatten()[0]), F.elu(x[0, 0, 0], y.double().flatten()[0]))",
     "(F.threshold(x.int(), np.float32(0.5), 2), F.hardtanh(x.int(), np.float32(0), 6))",
     "(torch.arange(np.int64(3), device=x.device), torch.conj_physical(x))",
-    "(torch.pow(2, x.mT), F.pad(x.mT, (0, 0)), F.pad(x.mT, (-1, 0)))",
+    "(torch.pow(2, x.mT), F.logsigmoid(x.mT), F.pad(x.mT, (0, 0)), F.pad(x.mT, (-1, 0)))",
     "(torch.div(x, y, rounding_mode='floor'), x.div(y, rounding_mode='trunc'))",
     "(x.clamp(min=0), x.clamp(max=y), torch.clip(x, -1, 1), torch.max(x, y), x.min(y))",
     "(torch.where(x > 0, x, 0.0), x.where(y > 0, y), x.masked_fill(y > 0, -math.inf))",
