@@ -13,10 +13,15 @@ namespace {
 
 /// Null if maps would be quicker: a chain should have more than one thing to do.
 const Chains* chains_for(const Routines& routines, const Loop& loop, const Tiling& tiling) {
-  const auto computes = [](const Instruction& instruction) { return instruction.operands[0] >= 0; };
-  const bool pays =
-      tiling.line_length() >= granule && std::ranges::count_if(loop.code, computes) > 1;
-  return pays ? routines.chains() : nullptr;
+  int maps = 0;
+  for (const auto& [step, dtype, op, slot, operands] : loop.code) {
+    if (operands[0] < 0) continue;
+    const bool takes_two =
+        step == Step::cast && routines.cast(loop.code[operands[0]].dtype, dtype).run == nullptr;
+    maps += takes_two ? 2 : 1;
+  }
+  const bool pays = tiling.line_length() >= granule && maps > 1;
+  return pays ? routines.chains(tiling.line_length()) : nullptr;
 }
 
 bool casts_through_f32(DType from, DType to) {
@@ -287,7 +292,7 @@ class Lowering {
 
   void link(const Link& step) {
     if (program_.calls.empty() || !program_.calls.back().is_chain()) {
-      program_.calls.push_back({.chain = chains_->run});
+      program_.calls.push_back({.chain = chains_});
     }
     program_.calls.back().links.push_back(step);
   }

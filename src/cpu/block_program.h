@@ -29,7 +29,7 @@ struct Call {
   std::array<int, 1 + max_arity> values{-1, -1, -1, -1, -1};
   UniformMask depends_on = 0;
   Table table{};  ///< If there is one, it is the second operand.
-  decltype(Chains::run) chain = nullptr;
+  const Chains* chain = nullptr;
   std::vector<Link> links{};
 
   bool is_chain() const { return chain != nullptr; }

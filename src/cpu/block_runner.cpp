@@ -153,7 +153,7 @@ void BlockRunner::place_result(std::size_t store, Address target, Extent extent)
 
 void BlockRunner::run_call(const Call& call, Extent extent) const {
   if (call.is_chain()) {
-    call.chain(places_.data(), call.links.data(), extent);
+    call.chain->run(places_.data(), call.links.data(), extent);
   } else {
     call.map.run(places_.data(), call.values.data(), extent);
   }

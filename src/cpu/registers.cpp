@@ -95,7 +95,7 @@ void assign_registers(BlockProgram& program, const Loop& loop, const Tiling& til
   program.is_single_pass = std::ranges::count(touches, true, &Touch::writes) == 1;
   for (const Call& call : program.calls) {
     program.piece =
-        std::max<std::int64_t>(program.piece, call.is_chain() ? granule : call.map.piece);
+        std::max<std::int64_t>(program.piece, call.is_chain() ? call.chain->piece : call.map.piece);
   }
 
   const std::vector<int> owner = share_registers(program, touches);
@@ -107,7 +107,8 @@ void assign_registers(BlockProgram& program, const Loop& loop, const Tiling& til
     if (value.depends_on == 0) widest = std::max(widest, value.size);
   }
   const std::int64_t fitting = std::min(register_budget / element_bytes, max_block_bytes / widest);
-  const std::int64_t capacity = std::max<std::int64_t>(fitting / granule, 1) * granule;
+  const std::int64_t step = std::max<std::int64_t>(program.piece, granule);
+  const std::int64_t capacity = std::max<std::int64_t>(fitting / step, 1) * step;
   const std::int64_t padded_line = ceil_div(tiling.line_length(), program.piece) * program.piece;
   program.block.columns = std::min(capacity, padded_line);
   program.block.rows = std::min(capacity / program.block.columns, tiling.rows());

@@ -23,8 +23,10 @@ constexpr int piece_for(int element_size) {
   return element_size < 8 ? cache_line / element_size : 8;
 }
 
-/// The longest piece, in elements. Every other divides it.
+/// The longest piece of a map, in elements. Every other divides it.
 inline constexpr int granule = piece_for(1);
+/// That of a chain.
+inline constexpr int max_piece = 2 * granule;
 
 /// The elements that one call computes. There must be a piece of columns or more.
 struct Extent {
@@ -85,8 +87,9 @@ struct Chains {
   Handler (*store)(DType dtype);
   /// Stores float32, and goes on.
   Handler (*keep)();
-  /// Follows `links` up to one with no handler, on at least a granule of columns.
+  /// Follows `links` up to one with no handler.
   void (*run)(const Place* places, const Link* links, Extent extent);
+  int piece;
 };
 
 struct BoxAxis {
@@ -165,7 +168,7 @@ struct Routines {
   /// out[i] = b[a[i]], where `b` is a table. Indices are 1 or 2 bytes, and entries at most 8.
   Map (*lookup)(int index_size, int entry_size);
   /// Null if the instruction set has too few registers.
-  const Chains* (*chains)();
+  const Chains* (*chains)(std::int64_t row_length);
   Move (*move)(Pattern pattern, int element_size, int group);
   /// Comes between writing past the caches and another thread's reading.
   void (*fence)();

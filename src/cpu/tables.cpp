@@ -21,7 +21,7 @@ constexpr int lookup_cost = 8;
 constexpr int calls_to_repay = 8;
 
 int cost_of(const Routines& routines, const Instruction& instruction) {
-  const Chains* chains = routines.chains();
+  const Chains* chains = routines.chains(granule);
   if (instruction.step == Step::op) {
     const int cost = info(instruction.op).cost;
     // The table counts a GPU's instructions, and it takes a dozen to divide.

@@ -171,7 +171,8 @@ Layout Tiling::stage(int element_size) const {
 }
 
 std::int64_t Tiling::stage_bytes(int element_size) const {
-  const std::int64_t end = span_of(stage(element_size), element_size).end + granule * element_size;
+  const std::int64_t end =
+      span_of(stage(element_size), element_size).end + max_piece * element_size;
   return ceil_div(end, cache_line) * cache_line;
 }
 

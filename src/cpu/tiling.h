@@ -33,7 +33,7 @@ struct Tiling {
   std::int64_t pitch(const Dims& strides) const { return row_axis < 0 ? 0 : strides[row_axis]; }
 
   /// Where a staged operand's elements lie in scratch memory. `stage_bytes` leaves room to
-  /// pad the last line to whole granules.
+  /// pad the last line to whole pieces.
   Layout stage(int element_size) const;
   std::int64_t stage_bytes(int element_size) const;
 };

@@ -12,8 +12,9 @@ namespace anystride::cpu::ANYSTRIDE_ISA {
 
 namespace {
 
-constexpr int vectors = granule / lanes < 8 ? granule / lanes : 8;
-constexpr int piece = vectors * lanes;
+/// A piece is so many `vectors`, throughout this file. Only AVX-512 has both counts.
+constexpr int many_vectors = 8;
+constexpr int few_vectors = granule / lanes < many_vectors ? granule / lanes : many_vectors;
 
 #define AX_POSITION const Link *link, const Place *places, std::int64_t row, std::int64_t column
 #define AX_HELD \
@@ -31,10 +32,11 @@ AX_INLINE Address locate(const Place& place, std::int64_t row, std::int64_t colu
 }
 
 /// The same, for a value that is about to be read.
-template <class T>
+template <int vectors, class T>
 AX_INLINE Address fetch(const Place& place, std::int64_t row, std::int64_t column) {
   const Address array = locate<T>(place, row, column);
-  if constexpr (!is_same<T, Uniform>) prefetch_bytes<piece * sizeof(T)>(array + place.ahead);
+  if constexpr (!is_same<T, Uniform>)
+    prefetch_bytes<vectors * lanes * sizeof(T)>(array + place.ahead);
   return array;
 }
 
@@ -48,7 +50,7 @@ AX_INLINE Floats operand(Address array, int vector) {
 }
 
 /// Goes on to the next link, with compute(i) as the accumulator's vector i.
-template <class Compute>
+template <int vectors, class Compute>
 AX_INLINE const Link* go_on(AX_POSITION, Compute compute) {
   const auto at = [&](int i) AX_LAMBDA { return i < vectors ? compute(i) : Floats{}; };
   const Floats x[] = {at(0), at(1), at(2), at(3), at(4), at(5), at(6), at(7)};
@@ -56,19 +58,19 @@ AX_INLINE const Link* go_on(AX_POSITION, Compute compute) {
                                                  x[3], x[4], x[5], x[6], x[7]);
 }
 
-template <class T>
+template <int vectors, class T>
 const Link* load(AX_POSITION) {
-  const Address array = fetch<T>(places[link->values[0]], row, column);
+  const Address array = fetch<vectors, T>(places[link->values[0]], row, column);
   if constexpr (fits_f16<T>) {
     Floats x[vectors];
     widen_float8<T>(x, array);
-    return go_on(link, places, row, column, [&](int i) { return x[i]; });
+    return go_on<vectors>(link, places, row, column, [&](int i) { return x[i]; });
   } else {
-    return go_on(link, places, row, column, [=](int i) { return operand<T>(array, i); });
+    return go_on<vectors>(link, places, row, column, [=](int i) { return operand<T>(array, i); });
   }
 }
 
-template <class T>
+template <int vectors, class T>
 const Link* store(AX_POSITION, AX_HELD) {
   const Floats held[] = {x0, x1, x2, x3, x4, x5, x6, x7};
   Floats x[vectors];
@@ -83,10 +85,11 @@ const Link* store(AX_POSITION, AX_HELD) {
   return link + 1;
 }
 
+template <int vectors>
 const Link* keep(AX_POSITION, AX_HELD) {
   const Floats x[] = {x0, x1, x2, x3, x4, x5, x6, x7};
   const Address array = locate<f32>(places[link->values[0]], row, column);
-  return go_on(link, places, row, column, [&](int i) {
+  return go_on<vectors>(link, places, row, column, [&](int i) {
     write(array, i, x[i]);
     return x[i];
   });
@@ -105,29 +108,30 @@ AX_INLINE Floats on_lanes(Floats x, More... more) {
 }
 
 /// The other operand, a `T`, comes second unless `swaps`.
-template <Op op, class T, bool swaps>
+template <int vectors, Op op, class T, bool swaps>
 const Link* binary(AX_POSITION, AX_HELD) {
   const Floats x[] = {x0, x1, x2, x3, x4, x5, x6, x7};
-  const Address array = fetch<T>(places[link->values[0]], row, column);
-  return go_on(link, places, row, column, [&](int i) AX_LAMBDA {
+  const Address array = fetch<vectors, T>(places[link->values[0]], row, column);
+  return go_on<vectors>(link, places, row, column, [&](int i) AX_LAMBDA {
     const Floats y = operand<T>(array, i);
     return on_lanes<op>(swaps ? y : x[i], swaps ? x[i] : y);
   });
 }
 
 /// `k` counts the other operands, which are uniform.
-template <Op op, int... k>
+template <int vectors, Op op, int... k>
 const Link* general(AX_POSITION, AX_HELD) {
   const Floats x[] = {x0, x1, x2, x3, x4, x5, x6, x7};
-  return go_on(link, places, row, column, [&](int i) AX_LAMBDA {
+  return go_on<vectors>(link, places, row, column, [&](int i) AX_LAMBDA {
     return on_lanes<op>(x[i],
                         operand<Uniform>(locate<Uniform>(places[link->values[k]], row, 0), i)...);
   });
 }
 
+template <int vectors>
 void run(const Place* places, const Link* links, Extent extent) {
   for (std::int64_t row = 0; row < extent.rows; ++row) {
-    cover<piece>(extent.columns, [&](std::int64_t column) {
+    cover<vectors * lanes>(extent.columns, [&](std::int64_t column) {
       for (const Link* link = links; link->handler != nullptr;) {
         link = reinterpret_cast<Start>(link->handler)(link, places, row, column);
       }
@@ -140,29 +144,31 @@ Handler erased(Routine* routine) {
   return reinterpret_cast<Handler>(routine);
 }
 
+template <int vectors>
 Handler find_load(Other other) {
-  if (other.is_uniform) return erased(load<Uniform>);
+  if (other.is_uniform) return erased(load<vectors, Uniform>);
   return with_type(other.dtype, []<class T>(T) -> Handler {
-    if constexpr (loads_as_floats<T> || fits_f16<T>) return erased(load<T>);
+    if constexpr (loads_as_floats<T> || fits_f16<T>) return erased(load<vectors, T>);
     return nullptr;
   });
 }
 
+template <int vectors>
 Handler find_store(DType dtype) {
   return with_type(dtype, []<class T>(T) -> Handler {
-    if constexpr (stores_from_floats<T> || fits_f16<T>) return erased(store<T>);
+    if constexpr (stores_from_floats<T> || fits_f16<T>) return erased(store<vectors, T>);
     return nullptr;
   });
 }
 
-template <Op op, bool swaps>
+template <int vectors, Op op, bool swaps>
 Handler find_binary(Other other) {
-  if (other.is_uniform) return erased(binary<op, Uniform, swaps>);
+  if (other.is_uniform) return erased(binary<vectors, op, Uniform, swaps>);
   return with_type(other.dtype, []<class T>(T) -> Handler {
     constexpr bool is_common = op == Op::add || op == Op::sub || op == Op::mul || op == Op::div;
     if constexpr (is_same<T, f32> || (is_common && loads_as_floats<T>) ||
                   (is_one_of<T, f16, bf16> && (op == Op::maximum || op == Op::minimum))) {
-      return erased(binary<op, T, swaps>);
+      return erased(binary<vectors, op, T, swaps>);
     }
     return nullptr;
   });
@@ -180,36 +186,48 @@ consteval bool is_short(Op op) {
          op != Op::exp2;
 }
 
+template <int vectors>
 Handler find_apply(Op wanted, Other other, bool swaps) {
   return with_function(wanted, [=]<Op op>(Function<op>) -> Handler {
     constexpr int arity = info(op).arity;
     if constexpr (!is_short(op)) {
       return nullptr;
     } else if constexpr (op == Op::sub || op == Op::div) {
-      return swaps ? find_binary<op, true>(other) : find_binary<op, false>(other);
+      return swaps ? find_binary<vectors, op, true>(other) : find_binary<vectors, op, false>(other);
     } else if constexpr (arity == 2) {
-      return swaps && op != Op::add && op != Op::mul ? nullptr : find_binary<op, false>(other);
+      return swaps && op != Op::add && op != Op::mul ? nullptr
+                                                     : find_binary<vectors, op, false>(other);
     } else if constexpr (arity == 1) {
-      return erased(general<op>);
+      return erased(general<vectors, op>);
     } else if constexpr (arity == 3) {
-      return erased(general<op, 0, 1>);
+      return erased(general<vectors, op, 0, 1>);
     } else {
-      return erased(general<op, 0, 1, 2>);
+      return erased(general<vectors, op, 0, 1, 2>);
     }
   });
 }
 
-Handler find_keep() { return erased(keep); }
+template <int vectors>
+Handler find_keep() {
+  return erased(keep<vectors>);
+}
 
-constexpr Chains chains{find_load, find_apply, find_store, find_keep, run};
+template <int vectors>
+constexpr Chains chains{find_load<vectors>, find_apply<vectors>, find_store<vectors>,
+                        find_keep<vectors>, run<vectors>,        vectors * lanes};
 
 }  // namespace
 
-const Chains* find_chains() { return &chains; }
+const Chains* find_chains(std::int64_t row_length) {
+  static_assert(many_vectors * lanes <= max_piece);
+  // A long piece spreads the cost of the jumps, but a ragged row computes up to one piece twice.
+  const std::int64_t excess = -row_length & (many_vectors * lanes - 1);
+  return excess <= row_length / 8 ? &chains<many_vectors> : &chains<few_vectors>;
+}
 
 #else
 
-const Chains* find_chains() { return nullptr; }
+const Chains* find_chains(std::int64_t /*row_length*/) { return nullptr; }
 
 #endif
 

@@ -19,7 +19,7 @@ using namespace kernels;
 Map find_op(Op op, DType dtype);
 Map find_cast(DType from, DType to);
 Map find_lookup(int index_size, int entry_size);
-const Chains* find_chains();
+const Chains* find_chains(std::int64_t row_length);
 Correlate find_correlate(DType dtype, int bank_filters, bool interleaves);
 Move find_move(Pattern pattern, int element_size, int group);
 
