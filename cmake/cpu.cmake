@@ -38,9 +38,12 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   set(gnu_options -fno-tree-sink -fno-tree-pre -fno-thread-jumps)
   set_source_files_properties(src/cpu/simd/moves.cpp PROPERTIES COMPILE_OPTIONS
     "-funroll-loops;--param=max-unroll-times=4;--param=max-unrolled-insns=80")
-  # A loop over a piece is unrolled once it is one over vectors, and not before.
-  set_source_files_properties(src/cpu/simd/ops.cpp src/cpu/simd/casts.cpp src/cpu/simd/chain.cpp PROPERTIES COMPILE_OPTIONS
-    "--param=max-completely-peel-times=4;--param=max-completely-peeled-insns=400;-fno-unswitch-loops;-fschedule-insns;-fsched-pressure")
+  # A loop over a piece is unrolled once it is one over vectors, and not before. Scheduling then
+  # interleaves the vectors' steps.
+  set(piece_options --param=max-completely-peel-times=4 --param=max-completely-peeled-insns=400
+                    -fno-unswitch-loops -fschedule-insns -fsched-pressure)
+  set_source_files_properties(src/cpu/simd/ops.cpp src/cpu/simd/casts.cpp src/cpu/simd/chain.cpp
+                              PROPERTIES COMPILE_OPTIONS "${piece_options}")
 endif()
 
 # Reading two fields as one vector, just after writing them, waits for all the stores before them.

@@ -16,7 +16,7 @@ namespace anystride::cpu::ANYSTRIDE_ISA {
 
 using namespace kernels;
 
-Map find_op(Op op, DType dtype);
+Map find_op(Op wanted, DType dtype);
 Map find_cast(DType from, DType to);
 Map find_lookup(int index_size, int entry_size);
 const Chains* find_chains(std::int64_t row_length);
