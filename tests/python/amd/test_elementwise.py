@@ -1,5 +1,8 @@
 """What AMD's compilers make of the elementwise kernels."""
 
+import math
+from random import Random
+
 import pytest
 import torch
 from numerics import definitions
@@ -14,6 +17,7 @@ from .code_objects import TARGETS, compiled, needs_hiprtc, needs_llvm
 
 pytestmark = [needs_hiprtc, needs_llvm]
 CASES = {case.name: case for case in elementwise_cases(torch_dialect)}
+REAL_DTYPES = [name for name in DTYPES if "complex" not in name]
 WIDE_LOAD = r"global_load_(dwordx4|b128)"
 WIDE_STORE = r"global_store_(dwordx4|b128)"
 
@@ -101,6 +105,43 @@ def test_every_op_compiles(name, arch):
 
     operands = [torch.empty(100, dtype=getattr(torch, name)) for _ in range(3)]
     assert kernel(every_op, *operands, arch=arch).matching("global_store")
+
+
+def random_operand(random, shape):
+    """Permuted, cropped, stepped or broadcast, over memory that is never touched."""
+    order = list(range(len(shape)))
+    if random.random() < 0.4:
+        random.shuffle(order)
+    extents = [1 if random.random() < 0.15 else extent for extent in shape]
+    margins = [random.choice([0, 0, 0, 1, 3]) for _ in shape]
+    step = random.choice([1, 1, 1, 1, 2])
+    whole = [extents[axis] + margins[axis] for axis in order] + [step]
+    x = torch.empty(whole, dtype=getattr(torch, random.choice(REAL_DTYPES)))[..., 0]
+    x = x[tuple(slice(margins[axis], None) for axis in order)]
+    return x.movedim(list(range(len(shape))), order).expand(shape)
+
+
+@pytest.mark.sample(40)
+@pytest.mark.parametrize("arch", TARGETS)
+@pytest.mark.parametrize("seed", range(100))
+def test_random_layouts_and_dtypes_need_no_scratch(seed, arch):
+    random = Random(seed)
+    shape = [random.choice([2, 3, 4, 7, 16, 33, 64, 250]) for _ in range(random.randint(0, 3))]
+    rest = 2 ** random.choice([12, 20, 27]) // math.prod(shape) + random.randint(0, 1)
+    shape.insert(random.randint(0, len(shape)), max(rest, 1))
+    operands = [random_operand(random, shape) for _ in range(random.randint(1, 3))]
+    dtype = getattr(torch, random.choice(REAL_DTYPES))
+
+    def total(*operands):
+        return sum(x.float() for x in operands).to(dtype).contiguous()
+
+    assert kernel(total, *operands, arch=arch).scratch_bytes == 0
+
+
+@pytest.mark.parametrize("arch", TARGETS)
+def test_a_non_temporal_store_may_be_one_word(arch):
+    code = kernel(lambda x: x.T.contiguous().to(torch.uint8), torch.empty(9000, 9000), arch=arch)
+    assert code.matching(r"global_store_(dword|b32) .*\b(nt|slc)\b")
 
 
 @pytest.mark.parametrize("arch", ["gfx908", "gfx1030"])
