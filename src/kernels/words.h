@@ -80,8 +80,11 @@ AX_INLINE Array<u32, count> shift_down(Array<u32, total> words, u32 bytes, bool 
     const bool moves = (bytes & (4 * distance)) != 0;
     AX_UNROLL
     for (int word = 0; word < total; ++word) {
-      if (word + distance < total)
-        words.at[word] = moves ? words.at[word + distance] : words.at[word];
+      if (word + distance >= total) continue;
+      // Read first, or LLVM selects between their addresses.
+      const u32 moved = words.at[word + distance];
+      const u32 kept = words.at[word];
+      words.at[word] = moves ? moved : kept;
     }
   }
   Array<u32, count> result;

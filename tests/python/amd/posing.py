@@ -42,6 +42,9 @@ def pose_torch():
     new_capsule = ctypes.pythonapi.PyCapsule_New
     new_capsule.restype = ctypes.py_object
     torch.Tensor.__dlpack_c_exchange_api__ = new_capsule(ctypes.byref(table), CAPSULE_NAME, None)
+    from anystride._torch import adapter
+
+    adapter.sample_tensors = list  # Turns off the shortcut past that table.
     return table
 
 
