@@ -165,7 +165,6 @@ class Lowering {
       return depends_on == 0 ? copied(operand, Form::spread) : in_column(operand);
     });
     call.values[0] = add_value(dtype, depends_on, depends_on == 0 ? Form::block : Form::column);
-    program_.values.back().may_stream = map.streams;
     (depends_on != 0 ? program_.uniform_calls : program_.calls).push_back(call);
     return call.values[0];
   }

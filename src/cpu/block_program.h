@@ -48,7 +48,7 @@ struct Value {
   int size = 0;
   UniformMask depends_on = 0;  ///< Zero if it varies along a line.
   Form form = Form::block;
-  bool may_stream = true;  ///< Its call can write past the caches, and none reads it.
+  bool may_stream = true;  ///< No call reads it, so it can be written past the caches.
   Place home{};            ///< Its register: scratch memory, which a later value may take over.
 };
 

@@ -52,7 +52,6 @@ struct Place {
 struct Map {
   void (*run)(const Place* places, const int* values, Extent extent) = nullptr;
   int piece = 0;
-  bool streams = true;  ///< Whether it heeds `Place::streams`.
 };
 
 /// These ops have maps on float16 and bfloat16 too.

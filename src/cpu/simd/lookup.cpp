@@ -3,27 +3,38 @@
 namespace anystride::cpu::ANYSTRIDE_ISA {
 namespace {
 
+/// The entries for the first of `indices`. On Zen 5 a gather instruction takes twice as long.
+template <class Index, class Entry, int count>
+AX_INLINE Vector<Entry, count> entries(Address table, Address indices) {
+  if constexpr (count * sizeof(Entry) == 16) {
+    Vector<Entry, count> found{};
+#pragma GCC unroll 16
+    for (int k = 0; k < count; ++k) found[k] = read<Entry>(table, read<Index>(indices, k));
+    return found;
+  } else {
+    constexpr int half = count / 2;
+    return shuffle<count>(entries<Index, Entry, half>(table, indices),
+                          entries<Index, Entry, half>(table, indices + half * bytes_of<Index>),
+                          [](int k) { return k; });
+  }
+}
+
 /// The second operand is the table.
 template <class Index, class Entry>
 struct Lookup : Signature<Entry, Index, Entry> {
-  static AX_INLINE void compute(Address out, const Address* in, bool /*streams*/) {
-    // Memory accesses are the limit, so several indices arrive in one word.
-    constexpr int group = 4;
-    using Indices = Word<group * sizeof(Index)>;
-#pragma GCC unroll 4
-    for (int i = 0; i < Lookup::piece / group; ++i) {
-      const auto packed = read<Indices>(in[0], i);
-      for (int k = 0; k < group; ++k) {
-        const auto index = static_cast<Index>(packed >> k * bit_count<Index>);
-        write(out, i * group + k, read<Entry>(in[1], index));
-      }
+  static AX_INLINE void compute(Address out, const Address* in, bool streams) {
+    constexpr int lanes = vector_bytes / sizeof(Entry);
+    Vector<Entry, lanes> found[Lookup::piece / lanes];
+#pragma GCC unroll 16
+    for (int i = 0; i < Lookup::piece / lanes; ++i) {
+      found[i] = entries<Index, Entry, lanes>(in[1], in[0] + i * lanes * bytes_of<Index>);
     }
+    put_vectors(out, found, streams);
   }
 };
 
-/// Entries are written one by one, and reading them back as vectors to stream would stall.
 template <class Index, class Entry>
-constexpr Map lookup = {run_pieces<Lookup<Index, Entry>>, Lookup<Index, Entry>::piece, false};
+constexpr Map lookup = map_of<Lookup<Index, Entry>>;
 
 template <class Index>
 Map find(int entry_size) {
