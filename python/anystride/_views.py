@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from ._core import OPEN_END, NodeKind, add_node, rank_of, shape_of, trust_halves
-from ._errors import refuse_op
+from ._core import OPEN_END, NodeKind, Proxy, add_node, rank_of, shape_of, trust_halves
+from ._errors import refuse_op, refuse_value
 from ._graph import Array, integers
 from ._numbers import is_number
 
@@ -112,6 +112,8 @@ def split(input: Array, split_size: Any, dim: int = 0) -> tuple[Array, ...]:
 
 def tensor_split(input: Array, indices_or_sections: Any, dim: int = 0) -> tuple[Array, ...]:
     if not is_number(indices_or_sections):
+        if isinstance(indices_or_sections, Proxy):
+            refuse_value("tensor_split")
         return cut_at(input, dim, indices_or_sections)
     size, longer = divmod(extent(input, dim), int(indices_or_sections))
     return cut_at(input, dim, [i * size + min(i, longer) for i in range(1, indices_or_sections)])
