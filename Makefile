@@ -46,7 +46,7 @@ run: $(VENV)/has-$(RUN_EXTRA) module
 test: configure-tests module
 	$(BIN)/cmake --build $(BUILD) -j $(JOBS)
 	PATH=$(NVIDIA_BIN):$$PATH $(BIN)/ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
-	PATH=$(NVIDIA_BIN):$$PATH $(BIN)/pytest $(PYTEST_FLAGS)
+	PATH=$(NVIDIA_BIN):$$PATH $(BIN)/pytest -n $(JOBS) --maxprocesses 4 $(PYTEST_FLAGS)
 
 test-all: PYTEST_FLAGS = --all
 test-all: export ANYSTRIDE_TEST_ALL = 1
