@@ -139,9 +139,7 @@ void BlockRunner::place_result(std::size_t store, Address target, Extent extent)
   const bool streams = cursor.streams && program_.values[value].may_stream &&
                        (extent.columns & (program_.piece - 1)) == 0 &&
                        rows_start_lines(target, cursor.pitch, extent.rows);
-  // Ragged rows with no gaps between them can stream as one.
-  const bool streams_later = cursor.streams && !streams &&
-                             (extent.rows == 1 || cursor.pitch == extent.columns * cursor.size);
+  const bool streams_later = cursor.streams && !streams;
   // Among several stores, one in place may come before the last read of its load.
   const bool waits = cursor.in_place && stores_.size() > 1;
   Place& place = places_[value];
