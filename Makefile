@@ -30,7 +30,8 @@ CLANG_TIDY = $(BIN)/clang-tidy -p $(BUILD) --quiet $(addprefix --extra-arg=, -I$
              -Wno-ignored-optimization-argument -std=c++20)
 # Nor is the bridge, which is built at run time against the installed PyTorch.
 CLANG_TIDY += --extra-arg=-isystem$(SITE_PACKAGES)/torch/include
-PYTEST_FLAGS = -m "not slow"
+# The slow tests take most of the memory, so `test-all` runs one process.
+PYTEST_FLAGS = -m "not slow" -n $(JOBS) --maxprocesses 4
 
 # $(call require,PACKAGES) installs the Debian packages that are missing. Elsewhere, bring your own.
 require = @if command -v apt-get >/dev/null && ! dpkg -s $(1) >/dev/null 2>&1; then \
@@ -46,7 +47,7 @@ run: $(VENV)/has-$(RUN_EXTRA) module
 test: configure-tests module
 	$(BIN)/cmake --build $(BUILD) -j $(JOBS)
 	PATH=$(NVIDIA_BIN):$$PATH $(BIN)/ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
-	PATH=$(NVIDIA_BIN):$$PATH $(BIN)/pytest -n $(JOBS) --maxprocesses 4 $(PYTEST_FLAGS)
+	PATH=$(NVIDIA_BIN):$$PATH $(BIN)/pytest $(PYTEST_FLAGS)
 
 test-all: PYTEST_FLAGS = --all
 test-all: export ANYSTRIDE_TEST_ALL = 1

@@ -4,6 +4,7 @@ The inputs repeat a block a prime number of rows long, so a small call gives the
 an index that wraps lands on other values.
 """
 
+import ctypes
 import os
 
 import pytest
@@ -21,6 +22,13 @@ FAMILIES = {
     "gather": lambda x: x.flip(-1) + 1,
 }
 TUNINGS = {"gather": ax.Tuning(lanes=1)}
+
+
+@pytest.fixture(autouse=True)
+def return_freed_arrays_to_the_system():
+    """A benchmark that ran in this process has told glibc to keep them."""
+    mmap_max, default = -4, 65536
+    ctypes.CDLL(None).mallopt(mmap_max, default)
 
 
 def batch(power, device):
