@@ -203,6 +203,8 @@ int initialise(PyObject* self, PyObject* arguments, PyObject* /*keywords*/) {
 }
 
 PyObject* create(PyTypeObject* type, PyObject* /*arguments*/, PyObject* /*keywords*/) {
+  // Before Python 3.12, a subclass does not inherit this flag.
+  if (type->tp_call == PyVectorcall_Call) type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
   PyObject* const self = type->tp_alloc(type, 0);
   if (self != nullptr) Dispatcher::of(self).vectorcall = vectorcall;
   return self;

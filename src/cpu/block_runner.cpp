@@ -114,9 +114,9 @@ void BlockRunner::run_block(std::int64_t row, std::int64_t column, Extent extent
     if (!is_padded) continue;
     const Address highest = place.first + std::max<std::int64_t>((extent.rows - 1) * load.pitch, 0);
     if (highest + program_.piece * load.size <= load.end) continue;
-    const Place padded{home(k), program_.piece * load.size, load.size};
-    copy(padded, place, extent, false);
-    place = padded;
+    const Place source{std::exchange(place.first, home(k)),
+                       std::exchange(place.pitch, program_.piece * load.size), load.size};
+    copy(place, source, extent, false);
   }
   for (std::size_t k = 0; k < stores_.size(); ++k) {
     place_result(k, address_of(stores_[k], row, column), extent);

@@ -59,7 +59,8 @@ class Worker {
         cursors_(start_cursors(schedule, memory, scratch_, kept.cursors)),
         loads_(cursors_.first(schedule.load_count)),
         blocks_(schedule, scratch_, cursors_, at_least(kept.places, schedule.program.values.size()),
-                scalars) {}
+                scalars),
+        extents_(schedule.tiling.tile) {}
 
   void run(std::int64_t first, std::int64_t last) {
     const Dims& counts = schedule_.tile_counts;
@@ -68,7 +69,6 @@ class Worker {
       index[axis] = rest % counts[axis];
       rest /= counts[axis];
     }
-    extents_ = schedule_.tiling.tile;
     for (std::int64_t tile = first; tile < last; ++tile) {
       enter_tile(index, tile == first);
       for (int axis = counts.size() - 1; axis >= 0 && ++index[axis] == counts[axis]; --axis) {
