@@ -79,6 +79,12 @@ def _inputs(
 ) -> list[Any]:
     last = max(i for i, parameter in enumerate(parameters) if parameter in ("x", "mask"))
 
+    def draw(own: Any, *shape: int) -> Array:
+        x = t(own, *shape)
+        # In PyTorch, a cast of a negative float to an unsigned integer is undefined.
+        is_undefined = "dtype" in parameters and other == torch.uint8 and own.is_floating_point
+        return x.float().abs().to(own) if is_undefined else x
+
     def argument(position: int, parameter: Any) -> Any:
         if parameter not in ("x", "mask"):
             return other if parameter == "dtype" else parameter
@@ -86,7 +92,7 @@ def _inputs(
         if form == _SCALAR:
             return 3
         own = torch.bool if parameter == "mask" else other if form == _MIXED else dtype
-        return _LAYOUTS.get(form, _LAYOUTS["dense"])(partial(t, own), m, n)
+        return _LAYOUTS.get(form, _LAYOUTS["dense"])(partial(draw, own), m, n)
 
     return list(itertools.starmap(argument, enumerate(parameters)))
 

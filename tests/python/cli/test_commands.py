@@ -113,6 +113,12 @@ def test_the_sweep_takes_every_op_and_lists_the_worst_first(bench, capsys):
     assert rows[-1]["case"] not in table
 
 
+def test_the_sweep_casts_no_negative_float_to_an_unsigned_integer(bench):
+    rows = bench("sweep", "--seed", "8", "--scale", "0.0001", "--case", "cast")["rows"]
+    assert any(row["details"]["dtypes"] == ["bf16", "u8"] for row in rows)
+    assert not any(row["errors"] for row in rows)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", ["0", "1"])
 def test_the_whole_sweep_is_right(bench, seed):
