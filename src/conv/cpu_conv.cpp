@@ -38,11 +38,12 @@ bool interleaves_channels(const Image& image) {
 /// each lane, and a tap takes an eighth longer in planes, where most loads are misaligned.
 bool should_interleave(const Problem& problem, const Packing& packing, std::int64_t lanes) {
   const Filter& filter = problem.filter;
+  const bool wanted = interleaves_channels(problem.outputs.front());
+  if (filter.is_depthwise()) return wanted && filter.options.groups >= lanes;
   const bool spills = filter.options.groups > 1 && filter.filters % cpu::interleaved_filters != 0;
   if (packing.bank_filters == 1 || spills) return false;
   const std::int64_t transposition = 2 * lanes;
   const std::int64_t taps = filter.channels * filter.rows * filter.columns;
-  const bool wanted = interleaves_channels(problem.outputs.front());
   const std::int64_t interleaved =
       rounded_up(filter.filters, std::max<std::int64_t>(cpu::interleaved_filters, lanes));
   const std::int64_t planar = rounded_up(filter.filters, cpu::planar_filters);
@@ -121,7 +122,8 @@ void CpuConv::choose_tiles() {
                             std::clamp<std::int64_t>(pixels / 8, 32, max_tile_columns));
   tile_rows_ = even_part(problem_.shape[row_axis],
                          std::clamp<std::int64_t>(pixels / tile_columns_, 4, max_tile_rows));
-  input_.lay_out(tile_rows_, tile_columns_, interleaves_ && interleaves_channels(problem_.input));
+  input_.lay_out(tile_rows_, tile_columns_,
+                 interleaves_ && (filter.is_depthwise() || interleaves_channels(problem_.input)));
   sum_strides_ = scratch_strides(filter.options.groups * group_sums_, tile_rows_,
                                  tile_columns_ + input_.halo(1), interleaves_);
 
@@ -177,7 +179,9 @@ void CpuConv::correlate(std::int64_t tile, const std::byte* packed, const std::b
   // One run wastes the halo between rows, and a run a row wastes the end of its last vectors.
   const bool by_rows =
       pitch - shape[column_axis] > (interleaves_ ? 6 : cpu::correlated_positions / 2);
-  const std::int64_t runs = filter.options.groups * (by_rows ? shape[row_axis] : 1);
+  const bool joins_groups = interleaves_ && filter.is_depthwise();
+  const std::int64_t groups = joins_groups ? 1 : filter.options.groups;
+  const std::int64_t runs = groups * (by_rows ? shape[row_axis] : 1);
 
   const Image& output = problem_.outputs.front();
   const cpu::Address next_input = address(memory[0]) + input_.origin(box_of(tile + 1));
@@ -188,22 +192,23 @@ void CpuConv::correlate(std::int64_t tile, const std::byte* packed, const std::b
       const std::int64_t from = std::ssize(lines) * run / runs;
       return cpu::Upcoming{base, lines.data() + from, std::ssize(lines) * (run + 1) / runs - from};
     };
-    const auto [row, group] = std::div(run, filter.options.groups);
+    const auto [row, group] = std::div(run, groups);
     const std::int64_t first = group * packing_.banks * packing_.bank_filters;
-    correlate_({.sums = address(sums) + group * group_sums_ * sum_strides_[channel_axis] +
-                        row * sum_strides_[row_axis],
-                .sum_pitch = sum_strides_[interleaves_ ? column_axis : channel_axis],
-                .input = address(staged) + group * filter.channels * strides[channel_axis] +
-                         row * strides[row_axis],
-                .input_pitch = strides[column_axis],
-                .offsets = tap_offsets_.data(),
-                .taps = taps,
-                .weights = address(packed + first * taps * sum_size),
-                .bias = address(packed + packing_.bias + first * sum_size),
-                .bank_filters = packing_.bank_filters,
-                .filters = filter.filters,
-                .positions = shape[column_axis] + (by_rows ? 0 : (shape[row_axis] - 1) * pitch),
-                .upcoming = {share(next_input, input_lines_), share(target, output_lines_)}});
+    correlate_(
+        {.sums = address(sums) + group * group_sums_ * sum_strides_[channel_axis] +
+                 row * sum_strides_[row_axis],
+         .sum_pitch = sum_strides_[interleaves_ ? column_axis : channel_axis],
+         .input = address(staged) + group * filter.channels * strides[channel_axis] +
+                  row * strides[row_axis],
+         .input_pitch = strides[column_axis],
+         .offsets = tap_offsets_.data(),
+         .taps = taps,
+         .weights = address(packed + (joins_groups ? packing_.by_taps : first * taps * sum_size)),
+         .bias = address(packed + packing_.bias + first * sum_size),
+         .bank_filters = packing_.bank_filters,
+         .filters = filter.all_filters() / groups,
+         .positions = shape[column_axis] + (by_rows ? 0 : (shape[row_axis] - 1) * pitch),
+         .upcoming = {share(next_input, input_lines_), share(target, output_lines_)}});
   }
 }
 

@@ -19,7 +19,9 @@ View view_of(std::byte* data, DType dtype, const Dims& shape, const Dims& byte_s
 
 Dims scratch_strides(std::int64_t channels, std::int64_t rows, std::int64_t columns,
                      bool interleaved) {
-  const std::int64_t pixel = interleaved ? checked_mul(channels, sum_size) : sum_size;
+  std::int64_t pixel = interleaved ? checked_mul(channels, sum_size) : sum_size;
+  // Neighbouring pixels would compete for the same few cache sets.
+  if (pixel % (8 * cpu::cache_line) == 0) pixel += cpu::cache_line;
   const std::int64_t bytes =
       checked_mul(checked_mul(rows, columns) + cpu::correlated_positions, pixel);
   // An odd number of cache lines, so that planes do not compete for the same cache sets.

@@ -21,6 +21,7 @@ struct Filter {
 
   bool is_integer() const { return dtype == DType::int8; }
   DType sum_dtype() const { return is_integer() ? DType::int32 : DType::float32; }
+  bool is_depthwise() const { return channels == 1 && filters == 1; }
   std::int64_t all_filters() const { return filters * options.groups; }
   std::int64_t all_channels() const { return channels * options.groups; }
   /// From the first tap to past the last, down (0) or across (1).

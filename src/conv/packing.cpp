@@ -74,7 +74,8 @@ Packing::Packing(const Filter& filter, MatrixUnit unit)
       unit == MatrixUnit::none ? 4 * filter.channels : pixel_chunks * chunk_bytes;
   bias = element_count({filters, filter.rows, filter.columns, tap_bytes});
   late_bias = bias + 4 * filters;
-  bytes = late_bias + (filter.adds_bias_late ? 4 * filter.all_filters() : 0);
+  by_taps = late_bias + (filter.adds_bias_late ? 4 * filter.all_filters() : 0);
+  bytes = by_taps + (unit == MatrixUnit::none && filter.is_depthwise() ? bias : 0);
 }
 
 void pack(const Filter& filter, const Packing& packing, const View& weight,
@@ -89,6 +90,12 @@ void pack(const Filter& filter, const Packing& packing, const View& weight,
   };
   copy_arranged(weight, arrange_weights, packed, for_gpu ? filter.dtype : filter.sum_dtype(),
                 stream);
+  if (packing.bytes > packing.by_taps) {
+    const auto by_taps = [&](const Expr& x) {
+      return permute(arrange_weights(x), {1, 2, 3, 4, 5, 0});
+    };
+    copy_arranged(weight, by_taps, packed + packing.by_taps, filter.sum_dtype(), stream);
+  }
 
   std::byte* const start = packed + packing.bias;
   if (bias && !filter.adds_bias_late) {

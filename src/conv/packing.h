@@ -29,6 +29,7 @@ struct Packing {
   // The weights come first. These are in bytes from their start.
   std::int64_t bias;       ///< Where the sums start: [group, bank, filter].
   std::int64_t late_bias;  ///< [K] of float32, if the filter `adds_bias_late`.
+  std::int64_t by_taps;    ///< The weights again as [row, column, group], if depthwise on the CPU.
   std::int64_t bytes;
 };
 

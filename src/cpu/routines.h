@@ -140,6 +140,8 @@ struct Upcoming {
 
 /// sums[filter][position] = bias[filter] + the sum over the taps of
 /// weights[bank][tap][filter] * (input + offsets[tap])[position], all in float32 or int32.
+/// Banks of one filter whose sums interleave are depthwise: each filter reads its own one of the
+/// input's interleaved channels, the weights are [tap][filter], and the filters fill a vector.
 struct Correlation {
   Address sums;
   std::int64_t sum_pitch;  ///< Between filters' planes or, if those interleave, between positions.

@@ -66,7 +66,9 @@ AX_INLINE Address weights_of(const Correlation& work, std::int64_t filter) {
   return work.weights + 4 * ((filter & -bank) * work.taps + (filter & (bank - 1)));
 }
 
-constexpr int planar_vectors = sum_vectors / planar_filters;
+/// A lone filter needs more vectors in flight to hide a product's latency.
+template <int filters>
+constexpr int planar_vectors = sum_vectors / (filters == 1 && !doubles_sums ? 2 : planar_filters);
 
 /// One run of positions from `first` on, for so many `filters` from `filter` on.
 template <class T, int filters>
@@ -77,7 +79,7 @@ AX_INLINE void along_some_positions(const Correlation& work, std::int64_t first,
   const Address input = work.input + 4 * first;
   const Address weights = weights_of(work, filter);
   const Address sums = work.sums + filter * work.sum_pitch + 4 * first;
-  outer_products<V, filters, planar_vectors>(
+  outer_products<V, filters, planar_vectors<filters>>(
       work.taps, [&](int k, int) { return read<T>(work.bias, filter + k) - V{}; },
       [&](std::int64_t tap, int k) { return read<T>(weights, tap * bank + k); },
       [&](std::int64_t tap, int i) { return read<V>(input + work.offsets[tap], i); },
@@ -86,7 +88,7 @@ AX_INLINE void along_some_positions(const Correlation& work, std::int64_t first,
 
 template <class T, int filters>
 void along_positions(const Correlation& given) {
-  constexpr int run = planar_vectors * lanes;
+  constexpr int run = planar_vectors<filters> * lanes;
   static_assert(correlated_positions % run == 0);
   const Correlation work = given;
   const std::int64_t steps = (work.positions / run + 1) * ((work.filters + filters - 1) / filters);
@@ -108,6 +110,12 @@ void along_positions(const Correlation& given) {
   }
 }
 
+/// What a tap reads for position `p`. Six pointers, and the rest at one distance from them, fit the
+/// general registers.
+AX_INLINE Address under_tap(const Correlation& work, Address input, std::int64_t tap, int p) {
+  return input + p % 6 * work.input_pitch + (work.offsets[tap] + p / 6 * 6 * work.input_pitch);
+}
+
 /// So many `filters`, from `filter` on.
 template <class T, int filters>
 AX_INLINE void along_some_filters(const Correlation& work, std::int64_t filter,
@@ -123,11 +131,7 @@ AX_INLINE void along_some_filters(const Correlation& work, std::int64_t filter,
     const Address sums = work.sums + first * work.sum_pitch + 4 * filter;
     outer_products<V, run, vectors>(
         work.taps, [&](int, int i) { return read<V>(work.bias + 4 * filter, i); },
-        [&](std::int64_t tap, int p) {
-          // Six pointers, and the rest at one distance from them, fit the general registers.
-          return read<T>(input + p % 6 * work.input_pitch +
-                         (work.offsets[tap] + p / 6 * 6 * work.input_pitch));
-        },
+        [&](std::int64_t tap, int p) { return read<T>(under_tap(work, input, tap, p)); },
         [&](std::int64_t tap, int i) {
           constexpr int per_bank = correlated_filters / width;
           return read<V>(banks[i / per_bank], tap * per_bank + i % per_bank);
@@ -165,8 +169,30 @@ void along_filters(const Correlation& given) {
 }
 
 template <class T>
+void depthwise(const Correlation& given) {
+  using V = Vector<T, lanes>;
+  const Correlation work = given;
+  const std::int64_t steps = (work.positions / sum_vectors + 1) * (work.filters / lanes);
+  Fetcher fetchers[] = {{work.upcoming[0], steps}, {work.upcoming[1], steps}};
+  for (std::int64_t first = 0; first < work.positions; first += sum_vectors) {
+    cover<lanes>(work.filters, [&](std::int64_t filter) AX_LAMBDA {
+      for (Fetcher& fetcher : fetchers) fetcher.step();
+      const Address input = work.input + first * work.input_pitch + 4 * filter;
+      const Address sums = work.sums + first * work.sum_pitch + 4 * filter;
+      outer_products<V, sum_vectors, 1>(
+          work.taps, [&](int, int) { return read<V>(work.bias + 4 * filter); },
+          [&](std::int64_t tap, int p) { return read<V>(under_tap(work, input, tap, p)); },
+          [&](std::int64_t tap, int) {
+            return read<V>(work.weights + 4 * (tap * work.filters + filter));
+          },
+          [&](int p, int, V sum) { write(sums + p * work.sum_pitch, 0, sum); });
+    });
+  }
+}
+
+template <class T>
 Correlate find(int bank_filters, bool interleaves) {
-  if (interleaves) return along_filters<T>;
+  if (interleaves) return bank_filters == 1 ? depthwise<T> : along_filters<T>;
   return bank_filters == 1 ? along_positions<T, 1> : along_positions<T, planar_filters>;
 }
 

@@ -14,6 +14,16 @@ DTYPES = [torch.float16, torch.bfloat16, torch.float32, torch.int8, torch.uint8]
 @pytest.mark.sample(60)
 @pytest.mark.parametrize("seed", range(300))
 def test_random_layers_match_float64(device, seed):
+    check_random_layer(device, seed, is_depthwise=False)
+
+
+@pytest.mark.sample(20)
+@pytest.mark.parametrize("seed", range(100))
+def test_random_depthwise_layers_match_float64(device, seed):
+    check_random_layer(device, seed, is_depthwise=True)
+
+
+def check_random_layer(device, seed, is_depthwise):
     draw = random.Random(seed)
     torch.manual_seed(seed)
     dtype = draw.choice(DTYPES)
@@ -21,6 +31,9 @@ def test_random_layers_match_float64(device, seed):
     groups = draw.choice([1, 1, 1, 1, 2, 3, 8])
     counts = [1, 3, 4, 8, 12, 16, 18, 32, 40] + [64, 72, 128, 136, 250] * (groups < 3)
     c, k = draw.choice(counts), draw.choice(counts) * groups
+    if is_depthwise:
+        groups = draw.choice([3, 8, 13, 16, 20, 37, 128])
+        c, k = 1, groups
     taps = [draw.choice([1, 2, 3, 3, 5, 7]) for _ in "yx"]
     geometry = {
         "stride": [draw.choice([1, 1, 1, 2, 3]) for _ in "yx"],
