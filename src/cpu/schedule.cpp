@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "cpu/prefetch.h"
 #include "layout/text.h"
@@ -10,13 +11,18 @@
 namespace anystride::cpu {
 namespace {
 
-/// Along the line, or else to a later row, since the gaps between short rows may never be read.
+/// Along the line, or else to a later row, since the gaps between rows may never be read.
 std::int64_t bytes_ahead(const Layout& layout, int size, const Tiling& tiling) {
   // On Zen 5, casts from memory were up to 20% slower with half this, and no faster with more.
   constexpr std::int64_t distance = 2048;
   const std::int64_t line = tiling.line_length() * size;
-  if (tiling.row_axis < 0 || line > distance) return distance;
-  return distance / line * tiling.pitch(layout.strides);
+  if (tiling.row_axis < 0) return distance;
+  const std::int64_t pitch = tiling.pitch(layout.strides);
+  if (line <= distance) return distance / line * pitch;
+  // On Zen 3, halves of rows of 2 to 40 KB were up to 60% faster for fetching a row ahead.
+  constexpr std::int64_t longest_row_ahead = 64 << 10;
+  const bool has_gaps = std::abs(pitch - line) > distance / 8;
+  return has_gaps && line <= longest_row_ahead ? pitch : distance;
 }
 
 Operand place(const Access& access, Mode mode, bool is_load, Schedule& schedule) {
