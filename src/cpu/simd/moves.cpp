@@ -1,4 +1,5 @@
 #include "cpu/simd/bytes.h"
+#include "cpu/simd/channels.h"
 #include "cpu/simd/simd.h"
 #include "cpu/simd/transpose.h"
 
@@ -85,6 +86,14 @@ template <class T, int group>
 void split(Address to, Address from, const Box& box) {
   along(box.planes, to, from,
         [count = box.columns.extent, pitch = box.rows.to](Address out, Address in) {
+          if constexpr (moves_by_halves<group>) {
+            using Pixels = Channels<T, group>;
+            if (count >= Pixels::pixels) {
+              return cover<Pixels::pixels>(count, [&](std::int64_t i) AX_LAMBDA {
+                Pixels::split(out + i * bytes_of<T>, pitch, in + i * group * bytes_of<T>);
+              });
+            }
+          }
           AX_INDEPENDENT
           for (std::int64_t i = 0; i < count; ++i) {
 #pragma GCC unroll 4
@@ -97,6 +106,14 @@ template <class T, int group>
 void weave(Address to, Address from, const Box& box) {
   along(box.planes, to, from,
         [count = box.rows.extent, pitch = box.columns.from](Address out, Address in) {
+          if constexpr (moves_by_halves<group>) {
+            using Pixels = Channels<T, group>;
+            if (count >= Pixels::pixels) {
+              return cover<Pixels::pixels>(count, [&](std::int64_t i) AX_LAMBDA {
+                Pixels::weave(out + i * group * bytes_of<T>, in + i * bytes_of<T>, pitch);
+              });
+            }
+          }
           AX_INDEPENDENT
           for (std::int64_t i = 0; i < count; ++i) {
 #pragma GCC unroll 4
