@@ -36,6 +36,7 @@ Image image_of(const View& view, int memory, std::int64_t channels, std::string_
   if (block < 1 || view.shape[channel_axis] != ceil_div(channels, block)) {
     refuse("conv2d: ", name, " has shape ", view.shape, ", but must have ", channels, " channels");
   }
+  check_addressable({view.shape, view.byte_strides}, size_of(view.dtype));
   Image image{.memory = memory,
               .dtype = view.dtype,
               .layout = without_unit_strides({view.shape, view.byte_strides}),

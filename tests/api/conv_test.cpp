@@ -53,6 +53,17 @@ TEST(Conv2d, RefusesAMissingArgumentBeforeWriting) {
   EXPECT_THAT(out.values, Each(0));
 }
 
+TEST(Conv2d, RefusesImagesThatOverflowAnyMemory) {
+  const Floats weight({1, 1, 1, 1}, {1});
+  const Floats image({1, 1, 2, 2});
+  const Conv2d conv(weight.view, {});
+  View vast = image.view;
+  vast.byte_strides = {0, 0, 1LL << 62, -(1LL << 62)};
+  const auto overflows = ThrowsMessage<std::invalid_argument>(HasSubstr("overflows any memory"));
+  EXPECT_THAT([&] { conv({vast}, image.view); }, overflows);
+  EXPECT_THAT([&] { conv({image.view}, vast); }, overflows);
+}
+
 TEST(Conv2d, IsTheProductOfItsIm2colViewOnEveryInstructionSet) {
   for (int seed = 0; seed < rounds(20); ++seed) {
     SCOPED_TRACE(seed);
