@@ -91,6 +91,20 @@ TEST_P(Layouts, CommonOnesMoveInRegisters) {
   }
 }
 
+TEST_P(Layouts, ChannelsSplitAndInterleaveAtEveryLength) {
+  for (const DType dtype : one_of_each_size) {
+    const int size = size_of(dtype);
+    for (int group = 2; group <= max_group; ++group) {
+      for (int pixels = 1; pixels <= 2 * cache_line + 1 && !HasFailure(); ++pixels) {
+        for (const Dims& shape : {Dims{group, pixels}, Dims{pixels, group}}) {
+          expect_copied(*GetParam(), dtype, {shape, {size, shape[0] * size}},
+                        row_major_layout(shape, size));
+        }
+      }
+    }
+  }
+}
+
 TEST_P(Layouts, EachOperandOfAnExpressionHasItsOwn) {
   Random random(11);
   for (int trial = 0; trial < 500 && !HasFailure(); ++trial) {
