@@ -1,5 +1,12 @@
-cmake_minimum_required(VERSION 3.24)
+cmake_minimum_required(VERSION 4.4)
 project(anystride VERSION 0.1.0 LANGUAGES CXX)
+
+# Cross compilers lag a release behind, and `make test-arm` needs one.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16
+   AND NOT CMAKE_CROSSCOMPILING)
+  message(FATAL_ERROR "anystride needs GCC 16 or later, but ${CMAKE_CXX_COMPILER} is "
+                      "${CMAKE_CXX_COMPILER_VERSION}. Set CXX to a newer one.")
+endif()
 
 option(ANYSTRIDE_PYTHON "Build the Python module" OFF)
 option(ANYSTRIDE_TESTS "Build the C++ tests" OFF)
@@ -20,7 +27,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS
      src/api/*.cpp src/conv/*.cpp src/expr/*.cpp src/gpu/*.cpp src/layout/*.cpp src/plan/*.cpp)
 add_library(anystride STATIC ${sources})
 add_library(anystride::anystride ALIAS anystride)
-target_compile_features(anystride PUBLIC cxx_std_20)
+target_compile_features(anystride PUBLIC cxx_std_23)
 target_compile_definitions(anystride PRIVATE ANYSTRIDE_VERSION="${PROJECT_VERSION}")
 target_include_directories(anystride
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>

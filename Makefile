@@ -6,7 +6,7 @@
 # make check-gpu VENV=DIR  test-all and the whole benchmark, on the GPU that DIR's PyTorch sees
 # make lint      clang-format, clang-tidy, ruff and mypy
 #
-# Each sets up what it needs in .venv/ and build/.
+# Each needs GCC 16, and sets up the rest in .venv/ and build/.
 
 PYTHON ?= python3
 VENV ?= .venv
@@ -27,7 +27,7 @@ CONFIGURE = $(BIN)/cmake -S . -B $(BUILD) -G Ninja -DANYSTRIDE_PYTHON=ON \
 # The build's commands are g++'s, whose omp.h clang lacks, and examples/cpp is not among them.
 CLANG_TIDY = $(BIN)/clang-tidy -p $(BUILD) --quiet $(addprefix --extra-arg=, -I$(CURDIR)/include \
              -idirafter$(shell $(CXX) -print-file-name=include) -Wno-unknown-warning-option \
-             -Wno-ignored-optimization-argument -std=c++20)
+             -Wno-ignored-optimization-argument -std=c++23)
 # Nor is the bridge, which is built at run time against the installed PyTorch.
 CLANG_TIDY += --extra-arg=-isystem$(SITE_PACKAGES)/torch/include
 # The slow tests take most of the memory, so `test-all` runs one process.
@@ -54,7 +54,7 @@ test-all: export ANYSTRIDE_TEST_ALL = 1
 test-all: test test-install
 
 test-arm: $(VENV)/has-base
-	$(call require,g++-aarch64-linux-gnu qemu-user googletest)
+	$(call require,qemu-user googletest)
 	tests/cpu/run_on_arm.sh
 
 check-gpu:
@@ -83,7 +83,7 @@ configure-tests: $(VENV)/has-base $(VENV)/has-test
 	$(CONFIGURE) -DANYSTRIDE_TESTS=ON
 
 $(BIN)/pip:
-	$(call require,g++ python3-dev python3-venv)
+	$(call require,python3-dev python3-venv)
 	$(PYTHON) -m venv $(VENV)
 
 # pip installs the dependencies and the command, and leaves the C++ to `module`.
@@ -91,7 +91,7 @@ INSTALL = $(BIN)/pip install --config-settings=wheel.cmake=false \
           --config-settings=editable.mode=inplace
 
 $(VENV)/has-base: pyproject.toml | $(BIN)/pip
-	$(INSTALL) --editable . cmake ninja 'nanobind>=3.1,<4'
+	$(INSTALL) --editable . 'cmake>=4.4' ninja 'nanobind>=3.1,<4'
 	touch $@
 
 $(VENV)/has-%: pyproject.toml | $(BIN)/pip

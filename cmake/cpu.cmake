@@ -12,10 +12,6 @@ target_link_libraries(anystride PRIVATE OpenMP::OpenMP_CXX)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   set(instruction_sets sse2 avx2 avx512)
   set(avx2_options -mavx2 -mfma -mf16c)
-  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-    # Otherwise g++ 12 builds vector constants from integers, again in each iteration.
-    list(APPEND avx2_options -mtune-ctrl=^inter_unit_moves_to_vec)
-  endif()
   set(avx512_options ${avx2_options} -mavx512f -mavx512bw -mavx512dq -mavx512vl
                      -mprefer-vector-width=512)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
@@ -53,7 +49,7 @@ set_source_files_properties(src/cpu/simd/correlate.cpp PROPERTIES COMPILE_OPTION
 
 foreach(isa IN LISTS instruction_sets)
   add_library(anystride_${isa} OBJECT ${simd_sources})
-  target_compile_features(anystride_${isa} PRIVATE cxx_std_20)
+  target_compile_features(anystride_${isa} PRIVATE cxx_std_23)
   target_include_directories(anystride_${isa} PRIVATE include src)
   target_compile_definitions(anystride_${isa} PRIVATE
     ANYSTRIDE_ISA=${isa} $<$<BOOL:${ANYSTRIDE_LIBMVEC}>:ANYSTRIDE_LIBMVEC>)

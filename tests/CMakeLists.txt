@@ -15,7 +15,7 @@ endforeach()
 # Test doubles of the vendors' libraries.
 foreach(vendor cuda hip)
   add_library(fake_${vendor} MODULE gpu/fake_${vendor}.cpp)
-  target_compile_features(fake_${vendor} PRIVATE cxx_std_20)
+  target_compile_features(fake_${vendor} PRIVATE cxx_std_23)
   target_include_directories(fake_${vendor} PRIVATE . ../include ../src)
   add_dependencies(gpu_test fake_${vendor})
   set_source_files_properties(gpu/${vendor}_driver_test.cpp PROPERTIES
@@ -39,7 +39,7 @@ endif()
 
 # GPU kernel source, built for the host as the tests ask for it.
 set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
-set(shim_compile ${CMAKE_CXX_COMPILER} -std=c++20 -shared -fPIC -fvisibility=hidden
+set(shim_compile ${CMAKE_CXX_COMPILER} -std=c++23 -shared -fPIC -fvisibility=hidden
     -ffp-contract=off ${sanitizers} -I'${PROJECT_SOURCE_DIR}/src' -I'${CMAKE_CURRENT_SOURCE_DIR}')
 list(JOIN shim_compile " " shim_compile)
 add_executable(shim_test shim/launcher.cpp shim/conv_test.cpp shim/stream_test.cpp

@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.24)
+cmake_minimum_required(VERSION 4.4)
 project(swiglu LANGUAGES CXX)
 
 find_package(anystride 0.1 REQUIRED)

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <iostream>
+#include <print>
 #include <vector>
 
 int main() {
@@ -25,7 +25,7 @@ int main() {
 
   const auto swiglu = anystride::fuse([](auto gate, auto up) { return silu(gate) * up; });
   swiglu({gate, up}, {out});
-  std::cout << swiglu.explain({gate, up}, {out}).text << '\n';
+  std::println("{}", swiglu.explain({gate, up}, {out}).text);
 
   std::int64_t wrong = 0;
   for (std::int64_t row = 0; row < rows; ++row) {
@@ -35,6 +35,6 @@ int main() {
       wrong += std::abs(result[row * width + column] - g / (1 + std::exp(-g)) * u) < 1e-5 ? 0 : 1;
     }
   }
-  std::cout << wrong << " of " << result.size() << " results differ from a plain loop's\n";
+  std::println("{} of {} results differ from a plain loop's", wrong, result.size());
   return wrong == 0 ? 0 : 1;
 }

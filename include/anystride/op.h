@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <string_view>
+#include <utility>
 
 #include "anystride/dtype.h"
 #include "anystride/op_table.h"
@@ -40,7 +41,7 @@ struct OpInfo {
   int cost;
 
   constexpr bool accepts(Category category) const {
-    return categories.find("BIFC"[static_cast<int>(category)]) != std::string_view::npos;
+    return categories.contains("BIFC"[std::to_underlying(category)]);
   }
 };
 
@@ -52,6 +53,6 @@ inline constexpr std::array op_table = {
 #undef ANYSTRIDE_ROW
 };
 
-constexpr const OpInfo& info(Op op) { return op_table[static_cast<int>(op)]; }
+constexpr const OpInfo& info(Op op) { return op_table[std::to_underlying(op)]; }
 
 }  // namespace anystride

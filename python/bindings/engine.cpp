@@ -34,7 +34,7 @@ Expr result_of(std::string_view op, std::span<const std::int64_t> integers,
   const auto row = std::ranges::find(op_table, op, &OpInfo::name) - op_table.begin();
   if (row == std::ssize(op_table)) throw std::invalid_argument("no such op");
   return detail::record({.op = static_cast<Op>(row)},
-                        std::vector<detail::Input>(inputs.begin(), inputs.end()));
+                        std::vector<detail::Input>(std::from_range, inputs));
 }
 
 Function make_function(std::string_view op, std::span<const std::int64_t> integers, int count) {
@@ -52,8 +52,7 @@ Function make_function(std::string_view op, std::span<const std::int64_t> intege
 const Function& function_for(const engine::Request& request) {
   thread_local std::map<std::tuple<std::string, int, std::vector<std::int64_t>>, Function> known;
   const std::span integers(request.integers, request.integer_count);
-  decltype(known)::key_type key(request.op, request.operand_count,
-                                {integers.begin(), integers.end()});
+  decltype(known)::key_type key(request.op, request.operand_count, {std::from_range, integers});
   if (const auto found = known.find(key); found != known.end()) return found->second;
   if (known.size() == max_functions) known.clear();
   return known.emplace(std::move(key), make_function(request.op, integers, request.operand_count))

@@ -201,8 +201,7 @@ Recording record_once(Frame& frame, const Signature& signature, const Probe* pro
 
 Recording record(Frame& frame, const Signature& signature, const Probe* probe,
                  const Options& options) {
-  if (probe != nullptr &&
-      std::ranges::count(probe->steps(), Check::number, &ProbeStep::check) > 0) {
+  if (probe != nullptr && std::ranges::contains(probe->steps(), Check::number, &ProbeStep::check)) {
     // Some code accepts only real numbers. A probed function is pure, so it may run twice.
     try {
       frame.slots.resize(probe->steps().size());

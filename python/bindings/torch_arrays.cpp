@@ -98,7 +98,7 @@ class TorchArrays final : public Arrays {
     view.device = *device;
     view.writable = true;
 
-    if ((view.data == nullptr && std::ranges::count(view.shape, 0) == 0) ||
+    if ((view.data == nullptr && !std::ranges::contains(view.shape, 0)) ||
         ask(&TorchShortcuts::is_neg, is_neg_, array) ||
         (category(*dtype) == Category::complex && ask(&TorchShortcuts::is_conj, is_conj_, array))) {
       refuse_tensor(array);

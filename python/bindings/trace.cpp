@@ -314,7 +314,7 @@ Recording Trace::finish(Output output) {
     recording_.library = *library_;
     if (*library_ == Library::torch) recording_.settings = frame_.torch_settings();
     read_operands();
-    const bool writes = std::ranges::count(graph_.nodes, NodeKind::assign, &Node::kind) > 0;
+    const bool writes = std::ranges::contains(graph_.nodes, NodeKind::assign, &Node::kind);
     if (writes || !graph_.results.empty()) {
       recording_.function = function_for(std::move(graph_), options());
     }
@@ -323,7 +323,7 @@ Recording Trace::finish(Output output) {
 
   recording_.aliases = probe_->aliases(frame_.slots);
   for (int slot = 0; std::cmp_less(slot, probe_->steps().size()); ++slot) {
-    const bool proxied = std::ranges::count(proxied_slots_, slot) > 0;
+    const bool proxied = std::ranges::contains(proxied_slots_, slot);
     if (probe_->steps()[slot].check == Check::number && !proxied) force(slot);
   }
   if (std::ranges::any_of(recording_.operands,

@@ -8,7 +8,7 @@ namespace anystride {
 namespace {
 
 Expr view_of(const Expr& x, NodeKind kind, std::span<const std::int64_t> integers) {
-  return detail::record({.kind = kind, .integers = {integers.begin(), integers.end()}}, {x});
+  return detail::record({.kind = kind, .integers = {std::from_range, integers}}, {x});
 }
 
 Expr view_of(const Expr& x, NodeKind kind, std::initializer_list<std::int64_t> integers) {
@@ -98,7 +98,7 @@ Expr unflatten(const Expr& x, int axis, const Dims& extents) {
 
 Expr cat(const std::vector<Expr>& parts, int axis) {
   return detail::record({.kind = NodeKind::cat, .integers = {axis}},
-                        std::vector<detail::Input>(parts.begin(), parts.end()));
+                        std::vector<detail::Input>(std::from_range, parts));
 }
 
 Expr stack(const std::vector<Expr>& parts, int axis) {

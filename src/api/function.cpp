@@ -92,8 +92,8 @@ std::shared_ptr<const Derivative> Function::derivative(std::span<const Argument>
   Signature signature;
   signature.read(state_->sensitivity, arguments, {});
   std::string key(signature.key());
-  key.append(request.wanted.begin(), request.wanted.end());
-  key.append(request.given.begin(), request.given.end());
+  key.append_range(request.wanted);
+  key.append_range(request.given);
   key.push_back(static_cast<char>(request.first_wins_ties));
 
   const std::unique_lock lock(state_->mutex);

@@ -64,7 +64,7 @@ void Signature::write_key(const Sensitivity& sensitivity, std::span<const Argume
   for (std::size_t index = 0; index < views_.size(); ++index) {
     if (views_[index] == nullptr) {
       const auto& scalar = std::get<Scalar>(arguments[index]);
-      const bool is_exponent = std::ranges::count(sensitivity.exponents, index) > 0;
+      const bool is_exponent = std::ranges::contains(sensitivity.exponents, index);
       *next++ =
           -1 - packed(scalar.dtype(), is_exponent ? classify_exponent(scalar) : Exponent::other);
       continue;
@@ -109,7 +109,8 @@ void Signature::group_overlapping() {
     if (view == nullptr || placements_[index].by_value) continue;
     const Span span =
         span_of(view->shape, view->byte_strides, address_of(*view), size_of(view->dtype));
-    if (span.size() > 0) extents_.push_back({span, index});
+    // No array has been checked yet, so its size may overflow.
+    if (span.begin < span.end) extents_.push_back({span, index});
   }
   std::ranges::sort(extents_, {}, [](const Extent& extent) { return extent.span.begin; });
   for (auto first = extents_.begin(), last = first; first != extents_.end(); first = last) {

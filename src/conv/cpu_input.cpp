@@ -34,7 +34,7 @@ CpuInput::CpuInput(const Problem& problem) : filter_(problem.filter), image_(pro
   for (int axis = 0; axis < 2; ++axis) {
     const std::int64_t stride = filter_.options.stride[axis];
     for (std::int64_t at = 0; at < filter_.reach(axis); at += filter_.options.dilation[axis]) {
-      if (std::ranges::count(phases_[axis], at % stride) == 0) phases_[axis].push_back(at % stride);
+      if (!std::ranges::contains(phases_[axis], at % stride)) phases_[axis].push_back(at % stride);
     }
   }
 }

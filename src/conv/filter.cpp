@@ -51,7 +51,7 @@ Filter make_filter(const View& weight, const std::optional<View>& bias,
            "shape ", shape);
   }
   constexpr std::array dtypes{DType::float16, DType::bfloat16, DType::float32, DType::int8};
-  if (std::ranges::count(dtypes, weight.dtype) == 0) {
+  if (!std::ranges::contains(dtypes, weight.dtype)) {
     refuse("conv2d: the weights are ", weight.dtype,
            ", but must be float16, bfloat16, float32 or int8");
   }

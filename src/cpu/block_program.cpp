@@ -83,7 +83,7 @@ class Lowering {
   int stored_value(int k) {
     const int value = value_of(k);
     if (value >= load_count_ && !is_uniform(value) &&
-        std::ranges::count(program_.results, value) == 0) {
+        !std::ranges::contains(program_.results, value)) {
       return value;
     }
     const DType dtype = results_[k].dtype;
@@ -220,7 +220,7 @@ class Lowering {
         (operands.size() > 2 && !std::ranges::all_of(operands.subspan(1), is_fixed))) {
       return false;
     }
-    chain_op(instruction.op, {operands.begin(), operands.end()});
+    chain_op(instruction.op, {std::from_range, operands});
     held_ = k;
     return true;
   }

@@ -48,7 +48,7 @@ std::vector<int> share_registers(const BlockProgram& program, const std::vector<
   for (const int result : program.results) lives.erase(result);
 
   std::vector<int> owner(program.values.size());
-  std::iota(owner.begin(), owner.end(), 0);
+  std::ranges::iota(owner, 0);
   std::map<int, std::vector<int>> free_by_size;
   std::vector<int> spent;
   const auto release = [&](int value) {

@@ -63,9 +63,9 @@ std::optional<int> cpu_quota(const std::string& mount, const std::string& member
   while (std::getline(lines, id, ':') && std::getline(lines, controllers, ':') &&
          std::getline(lines, path)) {
     const bool unified = controllers.empty();
-    if (!unified && (',' + controllers + ',').find(",cpu,") == std::string::npos) continue;
+    if (!unified && !(',' + controllers + ',').contains(",cpu,")) continue;
     // A limit on any enclosing group applies too.
-    for (path += '/'; path.find('/') != std::string::npos;) {
+    for (path += '/'; path.contains('/');) {
       path.erase(path.rfind('/'));
       const auto quota = quota_of_group(mount + (unified ? "" : "/cpu") + path);
       if (quota && (!least || *quota < *least)) least = quota;

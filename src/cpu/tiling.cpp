@@ -86,11 +86,10 @@ Dims fastest_first(const Layout& layout) {
 
 /// Whether the loop's own order would leave an operand's run before it is `count` elements long.
 bool crosses(const Layout& layout, std::int64_t count) {
-  Dims loop_order = fastest_first(layout);
-  std::ranges::sort(loop_order, std::greater());
   const Dims own_order = fastest_first(layout);
   for (int k = 0; k < own_order.size() && count > 1; ++k) {
-    if (own_order[k] != loop_order[k]) return true;
+    // The loop takes the last axes first.
+    if (own_order[k] != std::ranges::max(std::span(own_order).subspan(k))) return true;
     count = ceil_div(count, layout.shape[own_order[k]]);
   }
   return false;

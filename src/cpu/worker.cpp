@@ -42,7 +42,7 @@ std::span<Cursor> start_cursors(const Schedule& schedule, std::span<std::byte* c
               .size = operand.size,
               .uniform = operand.mode == Mode::uniform};
     if (k < loads.size() || operand.copy) continue;
-    cursor.in_place = std::ranges::count(loads, cursor.base, &Cursor::base) != 0;
+    cursor.in_place = std::ranges::contains(loads, cursor.base, &Cursor::base);
     // The lines of an operand updated in place are in the cache already.
     cursor.streams = schedule.streams && !cursor.in_place;
   }
@@ -124,7 +124,7 @@ class Worker {
       const Operand& operand = schedule_.operands[k];
       if (!operand.copy) continue;
       const bool streams =
-          schedule_.streams && std::ranges::count(loads_, cursors_[k].base, &Cursor::base) == 0;
+          schedule_.streams && !std::ranges::contains(loads_, cursors_[k].base, &Cursor::base);
       operand.copy->run(cursors_[k].tile, scratch_ + operand.stage, extents_, streams);
     }
   }

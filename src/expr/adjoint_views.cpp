@@ -12,7 +12,7 @@ namespace {
 Expr zeros(const Expr& beside, const Dims& shape, DType dtype) {
   const Expr zero(beside.graph(), {.kind = NodeKind::constant, .value = 0});
   return detail::record(
-      {.kind = NodeKind::full, .integers = {shape.begin(), shape.end()}, .dtype = dtype}, {zero});
+      {.kind = NodeKind::full, .integers = {std::from_range, shape}, .dtype = dtype}, {zero});
 }
 
 /// For `slice`, `chunk` and `select`.
@@ -126,7 +126,7 @@ bool is_tangled(const Dims& a, const Dims& b) {
   std::vector<std::int64_t> strides;
   for (const Dims& shape : {a, b}) {
     const Dims each = row_major_layout(shape, 1).strides;
-    strides.insert(strides.end(), each.begin(), each.end());
+    strides.append_range(each);
   }
   std::ranges::sort(strides);
   return std::ranges::adjacent_find(strides, [](std::int64_t low, std::int64_t high) {

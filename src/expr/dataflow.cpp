@@ -28,7 +28,7 @@ class Versions {
 
   void add(const Node& node, const Array& array) {
     const int number = static_cast<int>(buffers_.size());
-    const bool is_new = std::ranges::count(buffers_, array.buffer) == 0;
+    const bool is_new = !std::ranges::contains(buffers_, array.buffer);
     const bool writes = node.kind == NodeKind::assign;
     const bool gives_its_input = writes || node.kind == NodeKind::convert;
     buffers_.push_back(array.buffer);

@@ -223,7 +223,7 @@ Array Evaluation::apply(Op op, std::span<const Array> operands) {
                                 gives_row_major(op, operands[0], options.library)
                                     ? all_axes(shape.size())
                                     : pointwise_order(operands, shape, options.library));
-  std::vector<Array> read(operands.begin(), operands.end());
+  std::vector<Array> read(std::from_range, operands);
   for (std::size_t i = 0; i < read.size(); ++i) {
     read[i].is_scalar = acts_as_scalar(op, i, read[i], result, options.library);
   }
@@ -249,7 +249,7 @@ void Evaluation::check_writable(const Array& target, std::span<const Argument> a
   if (placement(position).by_value) {
     refuse("argument ", position, " is on the cpu, and a call on a GPU cannot write to it");
   }
-  if (std::ranges::count(written_arguments_, position) == 0) written_arguments_.push_back(position);
+  if (!std::ranges::contains(written_arguments_, position)) written_arguments_.push_back(position);
 }
 
 /// PyTorch would resize an `out=` of another shape. NumPy broadcasts to it.

@@ -23,7 +23,7 @@ void Heap::compute(const Array& target, std::optional<Op> op, DType common,
   const int number = static_cast<int>(writes.size());
   if (number == max_writes) refuse("the function is past the limit of ", max_writes, " ops");
 
-  Write write{target, op, common, {operands.begin(), operands.end()}, number};
+  Write write{target, op, common, {std::from_range, operands}, number};
   std::vector<Layout*> layouts{&write.target.layout};
   for (Array& operand : write.operands) {
     operand.layout = broadcast_to(operand.layout, target.shape());

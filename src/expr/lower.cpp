@@ -116,7 +116,7 @@ class Attempt {
   }
 
   std::optional<int> compute(int number, const Layout& access, const Inside& inside) {
-    std::vector<std::int64_t> key(access.strides.begin(), access.strides.end());
+    std::vector<std::int64_t> key(std::from_range, access.strides);
     key.insert(key.end(), {access.offset, number});
     if (const auto known = values_.find(key); known != values_.end()) return known->second;
 

@@ -89,7 +89,7 @@ std::size_t tensor_count(Op op) {
   if (op == addcmul || op == addcdiv) return 3;
   constexpr std::array of_one = {nan_to_num, leaky_relu, elu,        celu,
                                  softplus,   hardshrink, softshrink, threshold};
-  return std::ranges::count(of_one, op) > 0 ? 1 : info(op).arity;
+  return std::ranges::contains(of_one, op) ? 1 : info(op).arity;
 }
 
 /// In PyTorch a parameter, such as `alpha`, takes no part in promotion. Those that it refuses do

@@ -52,7 +52,7 @@ Array flip(Heap& heap, const Array& x, Integers axes, Library library) {
   Dims seen;
   for (const std::int64_t named : axes) {
     const int axis = checked_axis(named, std::max(x.rank(), 1));
-    if (std::ranges::count(seen, axis) > 0) refuse("axis ", axis, " is named twice");
+    if (std::ranges::contains(seen, axis)) refuse("axis ", axis, " is named twice");
     seen.push_back(axis);
     if (x.rank() == 0) continue;
     reversed.layout = sliced(reversed.layout, axis, x.shape()[axis] - 1, x.shape()[axis], -1);

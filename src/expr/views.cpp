@@ -104,7 +104,7 @@ Layout squeeze(Layout layout, Integers axes) {
     named.push_back(checked_axis(axis, std::max(layout.rank(), 1)));
   }
   for (int axis = layout.rank() - 1; axis >= 0; --axis) {
-    const bool chosen = axes.empty() || std::ranges::count(named, axis) > 0;
+    const bool chosen = axes.empty() || std::ranges::contains(named, axis);
     if (chosen && layout.shape[axis] == 1) layout = without_axis(layout, axis);
   }
   return layout;

@@ -12,7 +12,7 @@ Dims periods_of(const Heap& heap, const Buffer& buffer) {
   for (const int number : buffer.writes) {
     const Array& target = heap.writes[number].target;
     for (const std::int64_t stride : target.layout.strides) {
-      const bool is_new = std::ranges::count(periods, stride) == 0;
+      const bool is_new = !std::ranges::contains(periods, stride);
       if (stride > size_of(target.dtype) && is_new && periods.size() < max_rank) {
         periods.push_back(stride);
       }

@@ -31,7 +31,7 @@ std::string listed(std::size_t count, std::string_view separator, const Item& it
 /// The expression's name for a load or a store.
 std::string element_of(const GpuPlan& plan, bool is_store, int slot) {
   const auto operand = std::ranges::find_if(plan.operands, [&](const Operand& each) {
-    return each.is_store == is_store && std::ranges::count(each.slots, slot) > 0;
+    return each.is_store == is_store && std::ranges::contains(each.slots, slot);
   });
   return text("operand", operand - plan.operands.begin(), "[",
               std::ranges::find(operand->slots, slot) - operand->slots.begin(), "]");
@@ -155,7 +155,7 @@ std::string entry_of(std::string_view kernel_type, std::size_t parameter_bytes,
 }
 
 std::string source_of(const GpuPlan& plan, std::size_t parameter_bytes) {
-  const bool has_ops = std::ranges::count(plan.loop.code, Step::op, &Instruction::step) > 0;
+  const bool has_ops = std::ranges::contains(plan.loop.code, Step::op, &Instruction::step);
   return text(has_ops ? "#include \"kernels/ops.h\"\n" : "", "#include \"kernels/",
               std::holds_alternative<TilePlan>(plan.walk) ? "tile" : "stream",
               ".h\"\n\nnamespace anystride::kernels {\n\n", expression_of(plan), config_of(plan),

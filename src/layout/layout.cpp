@@ -39,12 +39,12 @@ std::int64_t checked_mul(std::int64_t a, std::int64_t b) {
 }
 
 std::int64_t element_count(const Dims& shape) {
-  if (std::ranges::count(shape, 0) > 0) return 0;
-  return std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, checked_mul);
+  if (std::ranges::contains(shape, 0)) return 0;
+  return std::ranges::fold_left(shape, std::int64_t{1}, checked_mul);
 }
 
 Span span_of(const Dims& shape, const Dims& strides, std::int64_t offset, int element_size) {
-  if (std::ranges::count(shape, 0) > 0) return {offset, offset};
+  if (std::ranges::contains(shape, 0)) return {offset, offset};
   Span span{offset, checked_add(offset, element_size)};
   for (int axis = 0; axis < shape.size(); ++axis) {
     const std::int64_t reach = checked_mul(shape[axis] - 1, strides[axis]);
@@ -71,7 +71,7 @@ std::int64_t distinct_bytes(const Layout& layout, int element_size) {
 
 Dims all_axes(int rank) {
   Dims axes = Dims::filled(rank, 0);
-  std::iota(axes.begin(), axes.end(), 0);
+  std::ranges::iota(axes, 0);
   return axes;
 }
 

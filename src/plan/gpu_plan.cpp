@@ -130,7 +130,7 @@ void mark_nontemporal(GpuPlan& plan, const GpuDescription& gpu) {
   if (!gpu.has_nontemporal_access || bytes <= gpu.cache_bytes) return;
   for (Operand& operand : plan.operands) {
     operand.is_nontemporal = operand.mode == Mode::vector &&
-                             std::ranges::count(operand.layout.strides, 0) == 0 &&
+                             !std::ranges::contains(operand.layout.strides, 0) &&
                              plan.lanes * operand.width() * operand.size() <= vector_bytes;
   }
 }

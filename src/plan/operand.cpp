@@ -77,7 +77,7 @@ void add_operands(std::vector<Operand>& operands, std::span<const Access> access
       }
       std::vector<int> slots{leader};
       if (interleave) slots = interleaved_with(accesses, leader, taken);
-      if (is_store && std::ranges::count(slots, -1) > 0) slots = {leader};
+      if (is_store && std::ranges::contains(slots, -1)) slots = {leader};
       for (const int member : slots) {
         if (member >= 0) taken[member] = true;
       }
@@ -149,7 +149,7 @@ std::vector<Operand> make_operands(const Loop& loop, std::span<const int> misali
 
 const Operand& first_store(std::span<const Operand> operands) {
   return *std::ranges::find_if(operands, [](const Operand& operand) {
-    return operand.is_store && std::ranges::count(operand.slots, 0) > 0;
+    return operand.is_store && std::ranges::contains(operand.slots, 0);
   });
 }
 
@@ -195,7 +195,7 @@ int choose_steps(const Loop& loop, std::span<const Operand> operands, int lanes,
   if (!tuning.unroll) return 1;
   if (tuning.steps > 0) return tuning.steps;
   // Such a vector takes four times the registers.
-  if (std::ranges::count(operands, Mode::straddling, &Operand::mode) > 0) return 1;
+  if (std::ranges::contains(operands, Mode::straddling, &Operand::mode)) return 1;
   int bytes = 0;
   for (const Operand& operand : operands) {
     // What stays in L1 adds no traffic to memory.

@@ -23,7 +23,7 @@ Access canonical(Access access) {
 /// Slots of loads in `a` and `b` that read the same elements, each once.
 std::optional<std::pair<int, int>> shared_load(const Loop& a, const Loop& b) {
   for (int i = 0; i < std::ssize(a.loads); ++i) {
-    if (std::ranges::count(a.loads[i].layout.strides, 0) > 0) continue;
+    if (std::ranges::contains(a.loads[i].layout.strides, 0)) continue;
     for (int j = 0; j < std::ssize(b.loads); ++j) {
       if (a.loads[i].memory != b.loads[j].memory) continue;
       if (canonical(a.loads[i]) == canonical(b.loads[j])) return std::pair(i, j);

@@ -38,7 +38,7 @@ std::int64_t lay_out(StagePlan& stage, const TilePlan& tile, const Operand& oper
   }
   filled += (lines - 1) / stage.lanes * stage.skew / operand.size();
   for (int index = tile.row_rank; index < rank; ++index) {
-    if (std::ranges::count(stage.run, index) == 0) place(index);
+    if (!std::ranges::contains(stage.run, index)) place(index);
   }
   return (filled + lanes) * operand.size();
 }
@@ -48,7 +48,7 @@ int bank_conflicts(const StagePlan& stage, const TilePlan& tile, int element_siz
   const std::int64_t length = tile.volume_of(stage.run);
   const std::int64_t vectors = ceil_div(length, stage.lanes);
   std::vector<int> order = stage.run;
-  order.insert(order.end(), stage.across.begin(), stage.across.end());
+  order.append_range(stage.across);
   int passes = 0;
   for (const int lane : {0, stage.lanes - 1}) {
     std::array<std::int64_t, max_banks> all_words{};

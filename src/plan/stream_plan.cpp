@@ -24,7 +24,7 @@ bool is_aligned(const Operand& operand, int lanes, std::int64_t head) {
 /// 16-bit ones they win until few warps meet the end of a row.
 bool is_worth_joining(const Operand& operand, int lanes) {
   if (operand.is_store || !operand.is_large() || operand.step() != operand.size()) return false;
-  const bool is_reused = std::ranges::count(operand.layout.strides, 0) > 0;
+  const bool is_reused = std::ranges::contains(operand.layout.strides, 0);
   return lanes >= 16 || (lanes >= 8 && !is_reused && operand.layout.shape.back() >= 256 * lanes);
 }
 

@@ -40,7 +40,7 @@ int choose_row_axes(std::span<const Operand> operands) {
 void choose_staged(std::vector<Operand>& operands, int row_axes, const Loop& loop) {
   // Staged stores are written by every tile that covers them, which in place would be a race.
   const bool in_place = std::ranges::any_of(loop.stores, [&](const Access& store) {
-    return std::ranges::count(loop.loads, store.memory, &Access::memory) > 0;
+    return std::ranges::contains(loop.loads, store.memory, &Access::memory);
   });
   const Operand* const anchor = &first_store(operands);
   std::size_t count = 0;

@@ -57,7 +57,7 @@ std::vector<Dims> options_for(std::span<const Operand> operands) {
           std::ranges::transform(extents, covering(other, bytes, in_sectors), extents.begin(),
                                  std::ranges::max);
         }
-        if (std::ranges::count(options, extents) == 0) options.push_back(extents);
+        if (!std::ranges::contains(options, extents)) options.push_back(extents);
       }
     }
   }
@@ -111,7 +111,7 @@ StagePlan stage_for(TilePlan& tile, const Operand& operand) {
   if (stage.lanes == 1) stage.mode = Mode::scalar;
   for (const std::vector<int>& axes : {tile.across_rows(), tile.row()}) {
     for (const int index : axes) {
-      if (std::ranges::count(stage.run, index) == 0) stage.across.push_back(index);
+      if (!std::ranges::contains(stage.run, index)) stage.across.push_back(index);
     }
   }
   return stage;
@@ -128,7 +128,7 @@ void add_halo(StagePlan& stage, const TilePlan& tile) {
   for (int index = tile.row_rank - 1; index >= 0; --index) {
     const std::int64_t extent = tile.axes[index].extent;
     step /= extent;
-    if (std::ranges::count(stage.run, index) > 0) {
+    if (std::ranges::contains(stage.run, index)) {
       stage.halo_reach += (extent - 1) * step;
       needs_all = needs_all || wanted >= step;
       continue;
@@ -216,13 +216,13 @@ std::int64_t TilePlan::volume_of(std::span<const int> some) const {
 
 std::vector<int> TilePlan::row() const {
   std::vector<int> indices(row_rank);
-  std::iota(indices.begin(), indices.end(), 0);
+  std::ranges::iota(indices, 0);
   return indices;
 }
 
 std::vector<int> TilePlan::across_rows() const {
   std::vector<int> indices(axes.size() - row_rank);
-  std::iota(indices.begin(), indices.end(), row_rank);
+  std::ranges::iota(indices, row_rank);
   return indices;
 }
 
@@ -257,7 +257,7 @@ bool runs_are_aligned(const TilePlan& tile, const Operand& operand, std::span<co
   std::int64_t bits = offset | (tile.volume_of(run) * operand.size());
   for (int index = 0; index < std::ssize(tile.axes); ++index) {
     const TileAxis& axis = tile.axes[index];
-    if (axis.extent > 1 && std::ranges::count(run, index) == 0) bits |= stride_along(operand, axis);
+    if (axis.extent > 1 && !std::ranges::contains(run, index)) bits |= stride_along(operand, axis);
   }
   for (int axis = 0; axis < shape.size(); ++axis) {
     if (tile.extents[axis] == shape[axis]) continue;
@@ -284,7 +284,7 @@ std::vector<TilePlan> candidate_tiles(const GpuPlan& plan, int row_axes, int max
       // Smaller than this, a tile has no vector for some threads.
       const bool is_tiny =
           volume < std::int64_t{plan.threads} * plan.lanes && extents != plan.loop.shape();
-      if (is_tiny || std::ranges::count(tiles, extents, &TilePlan::extents) > 0) continue;
+      if (is_tiny || std::ranges::contains(tiles, extents, &TilePlan::extents)) continue;
       std::optional<TilePlan> tile = tile_of(extents, plan, staged, row_axes);
       if (!tile) continue;
       tiles.push_back(*tile);

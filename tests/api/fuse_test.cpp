@@ -16,7 +16,7 @@ using testing::ThrowsMessage;
 
 std::vector<float> counting(int count) {
   std::vector<float> values(count);
-  std::iota(values.begin(), values.end(), 0.0F);
+  std::ranges::iota(values, 0);
   return values;
 }
 
@@ -149,6 +149,8 @@ TEST(Fuse, NamesTheCauseOfMisuseAndWritesNothing) {
   expect_refusal("add: shapes [4, 3] and [5, 3] do not broadcast (axis 0: 4 against 5)",
                  [&] { sum({floats(x, {4, 3}), floats(x, {5, 3})}, {floats(out, {5, 3})}); });
   expect_refusal("overlaps itself", into({out.data(), DType::float32, {15}, Dims{0}}));
+  const View vast(x.data(), DType::float32, {2, 2}, {1LL << 60, -(1LL << 60)});
+  expect_refusal("overflows any memory", [&] { sum({vast, vast}, {floats(out, {2, 2})}); });
   expect_refusal("read-only", into({std::as_const(out).data(), DType::float32, {15}}));
   expect_refusal("float32 cannot be written to int32", into({out.data(), DType::int32, {15}}));
   expect_refusal("the output has [3, 5]", into(floats(out, {3, 5})));

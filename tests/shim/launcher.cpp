@@ -17,11 +17,6 @@
 #include "layout/text.h"
 #include "shim/host_threads.h"
 
-// GCC 12's leak checker crashes on the thread-local storage of libraries loaded at run time.
-extern "C" [[gnu::visibility("default")]] const char* __asan_default_options() {
-  return "detect_leaks=0";
-}
-
 namespace anystride::shim {
 namespace {
 

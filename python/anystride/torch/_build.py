@@ -20,6 +20,7 @@ _TORCH = Path(torch.__file__).parent
 
 
 def _flags() -> list[str]:
+    # PyTorch's own standard, which its headers are tested under.
     flags = ["-std=c++20", "-O2", "-shared", "-fPIC", "-fvisibility=hidden", "-DNDEBUG"]
     flags += [f"-D_GLIBCXX_USE_CXX11_ABI={torch.compiled_with_cxx11_abi():d}"]
     flags += ["-isystem", str(_TORCH / "include"), f"-L{_TORCH / 'lib'}"]

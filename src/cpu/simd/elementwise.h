@@ -10,7 +10,7 @@ namespace anystride::cpu::ANYSTRIDE_ISA {
 template <class F, class... In>
 using ResultOf = decltype(F::apply(In{}...));
 
-/// A piece of complex numbers, as two arrays. Left to separate the parts, g++ 12 shuffles across
+/// A piece of complex numbers, as two arrays. Left to separate the parts, g++ shuffles across
 /// the vector or gives up. Shuffles stay within `span` bytes, which reorders the elements if that
 /// is less than a vector.
 template <class T, int count, int span>

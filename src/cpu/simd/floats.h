@@ -12,7 +12,7 @@
 #define AX_HAS_FLOAT_VECTORS
 #endif
 
-// Vectors of f32, converted as they are loaded and stored. Given `cast`, g++ 12 converts f16 in
+// Vectors of f32, converted as they are loaded and stored. Given `cast`, g++ converts f16 in
 // software and widens the rest in several steps. The tests hold these to `cast`, bit for bit.
 
 #ifdef AX_HAS_FLOAT_VECTORS
@@ -27,12 +27,9 @@ using HalvesPair = Vector<u16, 2 * lanes>;
 
 #if defined(__AVX512F__)
 
-// The masked forms, because g++ 12 warns of the others' undefined operand.
-constexpr __mmask16 all = 0xffff;
-
-AX_INLINE Floats from_f16(Halves x) { return _mm512_maskz_cvtph_ps(all, bit_cast<__m256i>(x)); }
+AX_INLINE Floats from_f16(Halves x) { return _mm512_cvtph_ps(bit_cast<__m256i>(x)); }
 AX_INLINE Halves to_f16(Floats x) {
-  return bit_cast<Halves>(_mm512_maskz_cvtps_ph(all, x, _MM_FROUND_TO_NEAREST_INT));
+  return bit_cast<Halves>(_mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
 }
 AX_INLINE Floats from_bf16(Halves x) {
   const auto sources =
@@ -44,8 +41,8 @@ AX_INLINE Floats from_bf16(Halves x) {
 template <class Byte>
 AX_INLINE Floats load_bytes(Address in) {
   const auto bytes = read<Vector<i64, 2>>(in);
-  return _mm512_maskz_cvtepi32_ps(all, is_signed<Byte> ? _mm512_maskz_cvtepi8_epi32(all, bytes)
-                                                       : _mm512_maskz_cvtepu8_epi32(all, bytes));
+  return _mm512_cvtepi32_ps(is_signed<Byte> ? _mm512_cvtepi8_epi32(bytes)
+                                            : _mm512_cvtepu8_epi32(bytes));
 }
 
 #elif defined(__AVX2__)
@@ -88,7 +85,7 @@ AX_INLINE Floats load_bytes(Address in) {
 template <int count>
 AX_INLINE void shorten_nans(Floats (&floats)[count]) {
 #if defined(__AVX512F__)
-  __mmask16 ordered = all;
+  __mmask16 ordered = 0xffff;
 #pragma GCC unroll 4
   for (int i = 0; i < count; i += 2) {
     ordered = _mm512_mask_cmp_ps_mask(ordered, floats[i], floats[i + 1], _CMP_ORD_Q);

@@ -39,7 +39,7 @@ AX_INLINE auto with_function(Op op, Visit visit) {
     ANYSTRIDE_OPS(AX_CASE)
 #undef AX_CASE
   }
-  __builtin_unreachable();
+  std::unreachable();
 }
 
 }  // namespace anystride::cpu::ANYSTRIDE_ISA

@@ -63,13 +63,13 @@ class Hiprtc final : public Compiler {
 
   std::string compile(const std::string& source, std::string_view arch) const override {
     // hipRTC crashes on an architecture that it does not know.
-    if (std::ranges::find(archs_, arch) == archs_.end()) {
+    if (!std::ranges::contains(archs_, arch)) {
       throw std::runtime_error(
           text(name_, " cannot compile for ", arch, ": a newer ROCm may know it"));
     }
     // With no features named, the code runs whether XNACK and ECC are on or off.
     const std::string arch_option = text("--offload-arch=", arch);
-    std::vector<const char*> options(common_options.begin(), common_options.end());
+    std::vector<const char*> options(std::from_range, common_options);
     options.push_back(arch_option.c_str());
     return rtc_.compile(source, options, text(name_, " could not compile a kernel for ", arch));
   }

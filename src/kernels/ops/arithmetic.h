@@ -27,17 +27,10 @@ AX_INLINE T sub(T a, T b) {
   }
 }
 
-/// -x, in a form that hides it. Where one lane adds a product and the next subtracts one, g++ 12
-/// fuses both, even under -ffp-contract=off.
-template <class Float>
-AX_INLINE Float flip_sign(Float x) {
-  return bit_cast<Float>(bit_cast<Bits<Float>>(x) ^ Bits<Float>{1} << (bit_count<Float> - 1));
-}
-
 template <class T>
 AX_INLINE T mul(T a, T b) {
   if constexpr (is_complex<T>) {
-    return {a.re * b.re + flip_sign(a.im) * b.im, a.re * b.im + a.im * b.re};
+    return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
   } else {
     return static_cast<T>(static_cast<Wrapping<T>>(a) * static_cast<Wrapping<T>>(b));
   }

@@ -19,7 +19,7 @@ AX_INLINE T div(T a, T b) {
     const auto divisor = y.re + y.im * ratio;
     const bool by_zero = y.re == 0 && y.im == 0;
     return {(by_zero ? a.re : x.re + x.im * ratio) / (by_zero ? 0 : divisor),
-            (by_zero ? a.im : x.im + flip_sign(x.re) * ratio) / (by_zero ? 0 : divisor)};
+            (by_zero ? a.im : x.im - x.re * ratio) / (by_zero ? 0 : divisor)};
   } else {
     return a / b;
   }

@@ -12,7 +12,7 @@ from .code_objects import SOURCES, needs_hiprtc
 
 HERE = Path(__file__).parent
 TESTS = HERE.parents[1]
-COMPILE = [os.environ.get("CXX", "c++"), "-std=c++20", f"-I{SOURCES}", f"-I{TESTS}"]
+COMPILE = [os.environ.get("CXX", "c++"), "-std=c++23", f"-I{SOURCES}", f"-I{TESTS}"]
 
 
 def run(*command, **environment):
