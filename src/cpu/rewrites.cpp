@@ -1,6 +1,7 @@
 #include "cpu/rewrites.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 #include <vector>
 
@@ -10,7 +11,13 @@ namespace anystride::cpu {
 
 namespace {
 
-bool is_constant_on(Op op, DType dtype) {
+bool is_constant_on(Op op, const Instruction& operand, const Loop& loop) {
+  const DType dtype = operand.dtype;
+  if (op == Op::isinf && operand.step == Step::cast && dtype == DType::float32) {
+    constexpr std::array finite{DType::float8_e4m3fn, DType::float8_e4m3fnuz,
+                                DType::float8_e5m2fnuz};
+    return std::ranges::contains(finite, loop.code[operand.operands[0]].dtype);
+  }
   if (op == Op::signbit) return dtype == DType::boolean || is_unsigned(dtype);
   const bool classifies = op == Op::isnan || op == Op::isinf || op == Op::isfinite;
   return classifies &&
@@ -25,7 +32,7 @@ Loop with_idle_loads_pinned(Loop loop) {
   for (const int result : loop.results) matters[result] = true;
   for (std::size_t k = loop.code.size(); k-- > 0;) {
     const auto [step, dtype, op, slot, operands] = loop.code[k];
-    if (!matters[k] || (step == Step::op && is_constant_on(op, loop.code[operands[0]].dtype)))
+    if (!matters[k] || (step == Step::op && is_constant_on(op, loop.code[operands[0]], loop)))
       continue;
     if (step == Step::load) is_read[slot] = true;
     for (const int operand : operands) {

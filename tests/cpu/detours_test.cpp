@@ -6,6 +6,7 @@
 #include "cpu/arrays.h"
 #include "cpu/rewrites.h"
 #include "cpu/with_type.h"
+#include "kernels/convert.h"
 #include "kernels/ops.h"
 #include "layout/text.h"
 
@@ -106,6 +107,52 @@ void expect_as_in_c(const Routines& routines, DType dtype) {
 TEST_P(Detours, MathFunctionsAgreeWithCInAndOutOfTheirDomains) {
   expect_as_in_c<f32>(*GetParam(), DType::float32);
   expect_as_in_c<f64>(*GetParam(), DType::float64);
+}
+
+/// Each value is alone among zeros, so that it decides whether its piece takes the shortcut.
+template <class To>
+void expect_rounded_once(const Routines& routines, DType dtype) {
+  std::vector<i32> values = edge_values<i32>();
+  for (int bits = 8; bits < 31; ++bits) {
+    const i32 past_a_tie = (1 << bits) + (1 << (bits - 8)) + 1;
+    values.insert(values.end(), {past_a_tie, -past_a_tie});
+  }
+  const std::int64_t count = std::ssize(values) * (granule + 1);
+  Random random(3);
+  Array in(DType::int32, row_major_layout({count}, 4), random);
+  Array out(dtype, row_major_layout({count}, 2), random);
+  for (std::int64_t i = 0; i < count; ++i) {
+    in.set(i, i % (granule + 1) == 0 ? values[i / (granule + 1)] : 0);
+  }
+  LoopBuilder builder;
+  builder.store(out, builder.cast(builder.load(in), dtype));
+  builder.run(routines);
+  for (std::int64_t i = 0; i < count; ++i) {
+    ASSERT_EQ(out.get<u16>(i), cast<To>(in.get<i32>(i)).bits) << in.get<i32>(i);
+  }
+}
+
+TEST_P(Detours, Int32IsRoundedOnceToA16BitFloat) {
+  expect_rounded_once<bf16>(*GetParam(), DType::bfloat16);
+  expect_rounded_once<f16>(*GetParam(), DType::float16);
+}
+
+TEST(Rewrites, PinAFloat8UnderIsinfOnlyIfItHasNoInfinity) {
+  Random random(4);
+  for (const DType dtype :
+       {DType::float8_e4m3fn, DType::float8_e5m2, DType::float8_e4m3fnuz, DType::float8_e5m2fnuz}) {
+    Array in(dtype, row_major_layout({256}, 1), random);
+    Array out(DType::boolean, in.layout, random);
+    for (int i = 0; i < 256; ++i) in.set(i, static_cast<u8>(i));
+    LoopBuilder builder;
+    const int wide = builder.cast(builder.load(in), DType::float32);
+    builder.store(out, builder.op(Op::isinf, DType::boolean, {wide}));
+
+    const bool has_infinity = dtype == DType::float8_e5m2;
+    EXPECT_EQ(with_idle_loads_pinned(builder.loop()).loads[0].layout.strides[0], has_infinity);
+    builder.run_on_threads();
+    for (int i = 0; i < 256; ++i) EXPECT_EQ(out.get<bool>(i), has_infinity && i % 128 == 0x7c);
+  }
 }
 
 TEST(Rewrites, PinOnlyALoadThatChangesNoResult) {

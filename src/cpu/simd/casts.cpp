@@ -89,6 +89,21 @@ struct ConvertByVector : Signature<To, From> {
   }
 };
 
+/// An int32 that f32 holds exactly can pass through it, and still be rounded only once.
+template <class To>
+struct NarrowInt32 : Signature<To, i32> {
+  static AX_INLINE void compute(Address out, const Address* in, bool streams) {
+    constexpr u32 exact = 1 << 24;
+    u32 bits = 0;
+    AX_EACH_ELEMENT(i, NarrowInt32::piece) bits |= read<u32>(in[0], i) + exact;
+    if (bits < 2 * exact) [[likely]] {
+      ConvertByVector<i32, To>::compute(out, in, streams);
+    } else {
+      Elementwise<Cast<To>, i32>::compute(out, in, streams);
+    }
+  }
+};
+
 #endif
 
 /// Whether a cast to or from a narrow float is the same as two casts, by way of f32.
@@ -107,6 +122,8 @@ Map find_cast(DType from, DType to) {
 #ifdef AX_HAS_FLOAT_VECTORS
       } else if constexpr (converts_by_vector<From, To>) {
         return map_of<ConvertByVector<From, To>>;
+      } else if constexpr (is_same<From, i32> && is_one_of<To, f16, bf16>) {
+        return map_of<NarrowInt32<To>>;
 #endif
       } else if constexpr (passes_through_f32<From, To>) {
         return {};
