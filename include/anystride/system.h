@@ -1,5 +1,7 @@
 #pragma once
 
+#include "anystride/after_hip.h"
+// Only then the standard library.
 #include <cstdint>
 #include <filesystem>
 #include <string>

@@ -1,10 +1,12 @@
 // Compiles only if src/gpu/hip/api.h agrees with HIP's own header. tests/python/amd finds one.
+// Our public headers must compile after it too.
 
 #if __has_include(<hip/hip_runtime_api.h>)
 #include <hip/hip_runtime_api.h>
 
 #include <type_traits>
 
+#include "anystride/anystride.h"
 #include "gpu/hip/api.h"
 #include "gpu/relaxed_capture.h"
 
