@@ -30,6 +30,8 @@ CLANG_TIDY = $(BIN)/clang-tidy -p $(BUILD) --quiet $(addprefix --extra-arg=, -I$
              -Wno-ignored-optimization-argument -std=c++23)
 # Nor is the bridge, which is built at run time against the installed PyTorch.
 CLANG_TIDY += --extra-arg=-isystem$(SITE_PACKAGES)/torch/include
+# Left alone, clang takes the standard library of the system's GCC, which may be older.
+CLANG_TIDY += --extra-arg=--gcc-install-dir=$(dir $(shell $(CXX) -print-libgcc-file-name))
 # The slow tests take most of the memory, so `test-all` runs one process.
 PYTEST_FLAGS = -m "not slow" -n $(JOBS) --maxprocesses 4
 
