@@ -37,9 +37,9 @@ if(NOT SKBUILD)
   set_tests_properties(package PROPERTIES FIXTURES_REQUIRED installed)
 endif()
 
-# GPU kernel source, built for the host as the tests ask for it.
+# GPU kernel source, built for the host as the tests ask for it, in the GPU compilers' standard.
 set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
-set(shim_compile ${CMAKE_CXX_COMPILER} -std=c++23 -shared -fPIC -fvisibility=hidden
+set(shim_compile ${CMAKE_CXX_COMPILER} -std=c++20 -shared -fPIC -fvisibility=hidden
     -ffp-contract=off ${sanitizers} -I'${PROJECT_SOURCE_DIR}/src' -I'${CMAKE_CURRENT_SOURCE_DIR}')
 list(JOIN shim_compile " " shim_compile)
 add_executable(shim_test shim/launcher.cpp shim/conv_test.cpp shim/stream_test.cpp
