@@ -111,8 +111,9 @@ def test_too_many_parameters_for_one_launch_are_refused():
 
 def test_running_out_of_memory_is_an_exception_and_the_next_call_works(device):
     x = torch.ones(1, device=device)
+    # Past the host's address space, or past a GPU's memory but within the limit of a launch.
     with pytest.raises((RuntimeError, MemoryError), match="memory|allocate"):
-        ax.add(x.expand(1 << 48), 1)
+        ax.add(x.expand(1 << (48 if device == "cpu" else 40)), 1)
     with pytest.raises(MemoryError):
         ax.add(np.broadcast_to(1.0, 1 << 48), 1)
     assert ax.add(x.expand(2), 1).tolist() == [2, 2]
