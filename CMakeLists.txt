@@ -20,15 +20,17 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(-Wall -Wextra)
+add_compile_definitions(ANYSTRIDE_VERSION="${PROJECT_VERSION}")
 
 include(GNUInstallDirs)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS
-     src/api/*.cpp src/conv/*.cpp src/expr/*.cpp src/gpu/*.cpp src/layout/*.cpp src/plan/*.cpp)
-add_library(anystride STATIC ${sources})
+include(cmake/units.cmake)
+
+add_library(anystride STATIC)
+add_units(anystride src/api/*.cpp src/conv/*.cpp src/expr/*.cpp src/gpu/*.cpp src/gpu/*/*.cpp
+          src/layout/*.cpp src/plan/*.cpp)
 add_library(anystride::anystride ALIAS anystride)
 target_compile_features(anystride PUBLIC cxx_std_23)
-target_compile_definitions(anystride PRIVATE ANYSTRIDE_VERSION="${PROJECT_VERSION}")
 target_include_directories(anystride
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>

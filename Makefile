@@ -22,10 +22,14 @@ export PATH := $(BIN):$(PATH)
 # On a GPU the benchmark needs PyTorch, which brings NVRTC. On a CPU, NumPy is enough.
 RUN_EXTRA := $(if $(shell nvidia-smi -L 2>/dev/null | grep '^GPU'),torch,base)
 CXX_FILES = $(shell find include src python tests examples -name '*.h' -o -name '*.cpp')
+# Most of them are compiled, and so checked, in units: see cmake/units.cmake.
+UNITS = $(shell sed -n 's|.*"file": "\(.*/Unity/.*\)".*|\1|p' $(BUILD)/compile_commands.json)
+LONE_FILES = $(filter-out $(shell cut -s -d '"' -f 2 $(UNITS)),$(filter %.cpp,$(CXX_FILES)))
 CONFIGURE = $(BIN)/cmake -S . -B $(BUILD) -G Ninja -DANYSTRIDE_PYTHON=ON \
             -DPython_EXECUTABLE=$(BIN)/python
 # The build's commands are g++'s, whose omp.h clang lacks, and examples/cpp is not among them.
-CLANG_TIDY = $(BIN)/clang-tidy -p $(BUILD) --quiet $(addprefix --extra-arg=, -I$(CURDIR)/include \
+CLANG_TIDY = $(BIN)/clang-tidy -p $(BUILD) --quiet --config-file .clang-tidy \
+             $(addprefix --extra-arg=, -I$(CURDIR)/include \
              -idirafter$(shell $(CXX) -print-file-name=include) -Wno-unknown-warning-option \
              -Wno-ignored-optimization-argument -std=c++23)
 # Nor is the bridge, which is built at run time against the installed PyTorch.
@@ -72,7 +76,7 @@ lint: configure-tests $(VENV)/has-lint
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
-	@printf '%s\n' $(filter %.cpp,$(CXX_FILES)) | xargs -n 1 -P $(JOBS) $(CLANG_TIDY)
+	@printf '%s\n' $(UNITS) $(LONE_FILES) | xargs -n 1 -P $(JOBS) $(CLANG_TIDY)
 
 # One build serves the C++ tests and the Python module, which goes beside its sources.
 module: $(VENV)/has-base

@@ -4,9 +4,8 @@
 include(CheckLibraryExists)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
-file(GLOB cpu_sources CONFIGURE_DEPENDS src/cpu/*.cpp)
 file(GLOB simd_sources CONFIGURE_DEPENDS src/cpu/simd/*.cpp)
-target_sources(anystride PRIVATE ${cpu_sources})
+add_units(anystride src/cpu/*.cpp)
 target_link_libraries(anystride PRIVATE OpenMP::OpenMP_CXX)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")

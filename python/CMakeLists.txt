@@ -4,8 +4,8 @@ execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 # NOMINSIZE: a warm call spends its time in this code, so build it for speed.
-file(GLOB bindings CONFIGURE_DEPENDS bindings/*.cpp)
-nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${bindings})
+nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS)
+add_units(_core python/bindings/*.cpp)
 target_link_libraries(_core PRIVATE anystride ${CMAKE_DL_LIBS})
 
 if(SKBUILD)

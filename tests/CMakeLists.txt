@@ -1,15 +1,13 @@
 find_package(GTest REQUIRED)
 
 # One program for each folder, which mirrors a folder of src/.
-foreach(folder api cpu expr gpu kernels layout plan)
-  file(GLOB test_sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
-  if(test_sources)
-    add_executable(${folder}_test ${test_sources})
-    target_compile_options(${folder}_test PRIVATE -O1 -ffp-contract=off)
-    target_include_directories(${folder}_test PRIVATE . ../src)
-    target_link_libraries(${folder}_test PRIVATE anystride GTest::gmock GTest::gtest_main)
-    add_test(NAME ${folder} COMMAND ${folder}_test)
-  endif()
+foreach(folder api cpu gpu kernels layout)
+  add_executable(${folder}_test)
+  add_units(${folder}_test tests/${folder}/*_test.cpp)
+  target_compile_options(${folder}_test PRIVATE -O1 -ffp-contract=off)
+  target_include_directories(${folder}_test PRIVATE . ../src)
+  target_link_libraries(${folder}_test PRIVATE anystride GTest::gmock GTest::gtest_main)
+  add_test(NAME ${folder} COMMAND ${folder}_test)
 endforeach()
 
 # Test doubles of the vendors' libraries.
@@ -18,8 +16,8 @@ foreach(vendor cuda hip)
   target_compile_features(fake_${vendor} PRIVATE cxx_std_23)
   target_include_directories(fake_${vendor} PRIVATE . ../include ../src)
   add_dependencies(gpu_test fake_${vendor})
-  set_source_files_properties(gpu/${vendor}_driver_test.cpp PROPERTIES
-    COMPILE_DEFINITIONS "FAKE_LIBRARY=\"$<TARGET_FILE:fake_${vendor}>\"")
+  string(TOUPPER FAKE_${vendor} macro)
+  target_compile_definitions(gpu_test PRIVATE "${macro}=\"$<TARGET_FILE:fake_${vendor}>\"")
 endforeach()
 
 # A separate project builds against the installed package.
@@ -42,8 +40,8 @@ set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
 set(shim_compile ${CMAKE_CXX_COMPILER} -std=c++20 -shared -fPIC -fvisibility=hidden
     -ffp-contract=off ${sanitizers} -I'${PROJECT_SOURCE_DIR}/src' -I'${CMAKE_CURRENT_SOURCE_DIR}')
 list(JOIN shim_compile " " shim_compile)
-add_executable(shim_test shim/launcher.cpp shim/conv_test.cpp shim/stream_test.cpp
-               shim/tile_test.cpp)
+add_executable(shim_test shim/launcher.cpp)
+add_units(shim_test tests/shim/*_test.cpp)
 target_compile_definitions(shim_test PRIVATE "ANYSTRIDE_SHIM_COMPILE=\"${shim_compile}\"")
 target_compile_options(shim_test PRIVATE -O1)
 target_include_directories(shim_test PRIVATE . ../src)

@@ -16,7 +16,7 @@ bool is_container(nb::handle object) {
   return is_sequence(object) || PyDict_CheckExact(object.ptr());
 }
 
-nb::object items_of(nb::handle container) {
+nb::object tuple_of_items(nb::handle container) {
   if (!PyDict_Check(container.ptr())) return checked(PySequence_Tuple(container.ptr()));
   return checked(PySequence_Tuple(container.attr("values")().ptr()));
 }
@@ -57,7 +57,7 @@ class Wrapper {
   /// The function saw copies of some lists and dicts, so changes to them would be lost.
   void check_copies_unchanged() const {
     for (const auto& [copy, items] : copies_) {
-      const nb::object now = items_of(copy);
+      const nb::object now = tuple_of_items(copy);
       if (!std::equal(now.begin(), now.end(), items.begin(), items.end(),
                       [](nb::handle a, nb::handle b) { return a.is(b); })) {
         refuse("a fused function cannot change a " + python::class_name(copy) +
@@ -81,7 +81,7 @@ class Wrapper {
   nb::object wrap_container(nb::handle container, std::optional<int> slot, int depth,
                             bool in_mutable) {
     const bool is_tuple = PyTuple_Check(container.ptr());
-    const nb::object items = items_of(container);
+    const nb::object items = tuple_of_items(container);
     const Py_ssize_t count = PyTuple_GET_SIZE(items.ptr());
     const nb::object wrapped = checked(PyTuple_New(count));
     bool changed = false;
@@ -147,7 +147,8 @@ Output output_for(nb::handle object, Trace& trace) {
     return {.form = Output::Form::slot, .index = trace.slot_of_value(object)};
   }
   Output output{.form = Output::Form::container, .recipe = recipe_for(object)};
-  for (const nb::handle item : items_of(object)) output.items.push_back(output_for(item, trace));
+  for (const nb::handle item : tuple_of_items(object))
+    output.items.push_back(output_for(item, trace));
   return output;
 }
 

@@ -89,7 +89,7 @@ nb::object peek(nb::handle object) {
 /// Python names a device by its index, or -1 for the CPU. An array library serves one vendor.
 int index_of(Device device) { return device.kind == DeviceKind::cpu ? -1 : device.index; }
 
-int device_of(nb::handle array) { return index_of(Trace::current().device_of(array)); }
+int device_index_of(nb::handle array) { return index_of(Trace::current().device_of(array)); }
 
 bool can_run_on(int index) {
   const std::optional<Device> device = Trace::current().device();
@@ -138,7 +138,7 @@ void bind_tracing(nb::module_& module) {
     Trace* const trace = Trace::active();
     if (trace != nullptr && trace->refusal.empty()) trace->refusal = message;
   });
-  module.def("device_of", &device_of);
+  module.def("device_of", &device_index_of);
   module.def("can_run_on", &can_run_on);
   module.def("dtype_of", [](nb::handle array) { return describe(array, Detail::type).dtype; });
   module.def("rank_of",

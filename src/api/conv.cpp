@@ -15,15 +15,16 @@
 #include "layout/text.h"
 
 namespace anystride {
-namespace {
 
-struct Weights {
+struct PackedWeights {
   conv::Filter filter;
   conv::Packing packing;
   std::shared_ptr<void> memory;
 
   std::byte* packed() const { return static_cast<std::byte*>(memory.get()); }
 };
+
+namespace {
 
 MatrixUnit matrix_unit_of(Device device) {
   if (device.kind == DeviceKind::cpu) return MatrixUnit::none;
@@ -41,7 +42,7 @@ void run_into(const Conv2d& layer, ConvVariant variant, std::span<const Argument
 
 struct ConvCall::State {
   /// Compiles.
-  State(Weights packed, conv::Problem planned)
+  State(PackedWeights packed, conv::Problem planned)
       : weights(std::move(packed)), problem(std::move(planned)) {
     const Device device = weights.filter.device;
     if (device.kind == DeviceKind::cpu) {
@@ -58,7 +59,7 @@ struct ConvCall::State {
     driver->allow_shared_bytes(device.index, launch.kernel, launch.shared_bytes);
   }
 
-  Weights weights;
+  PackedWeights weights;
   conv::Problem problem;
   std::optional<conv::CpuConv> cpu;
   std::optional<conv::GpuPlan> plan;
@@ -70,7 +71,7 @@ std::span<const ArrayInfo> ConvCall::results() const { return state_->problem.re
 
 void ConvCall::run(std::span<const Argument> arguments, std::span<void* const> results,
                    Stream stream) const {
-  const Weights& weights = state_->weights;
+  const PackedWeights& weights = state_->weights;
   const conv::Problem& problem = state_->problem;
   const int argument_count = problem.outputs.front().memory - 1;
   if (std::ssize(arguments) != argument_count || results.size() != problem.outputs.size()) {
@@ -94,7 +95,7 @@ void ConvCall::run(std::span<const Argument> arguments, std::span<void* const> r
 }
 
 struct Conv2d::State {
-  State(Weights packed, const Function& epilogue)
+  State(PackedWeights packed, const Function& epilogue)
       : weights(std::move(packed)), epilogue(epilogue), sensitivity(epilogue.graph()) {}
 
   /// Also checks that the arrays are on one device.
@@ -111,7 +112,7 @@ struct Conv2d::State {
     return conv::make_problem(weights.filter, epilogue, variant, arguments, outputs);
   }
 
-  const Weights weights;
+  const PackedWeights weights;
   const Function epilogue;
   const Sensitivity sensitivity;
   std::array<CallCache<ConvCall>, 3> calls;  // For each variant.
@@ -121,7 +122,7 @@ Conv2d::Conv2d(const View& weight, const std::optional<View>& bias, const ConvOp
                Stream stream, const Allocator& allocate) {
   const conv::Filter filter = conv::make_filter(weight, bias, options);
   const conv::Packing packing(filter, matrix_unit_of(filter.device));
-  Weights weights{
+  PackedWeights weights{
       filter, packing,
       allocate ? allocate(packing.bytes) : allocate_on(filter.device, packing.bytes, stream)};
   conv::pack(filter, packing, weight, bias, weights.packed(), stream);

@@ -1,17 +1,11 @@
-set(source_root ${PROJECT_SOURCE_DIR}/src)
-
 # The code that keeps state between calls, again, under ThreadSanitizer. The planner, which is pure
 # functions, and the inner loops come from the library.
-file(GLOB stateful CONFIGURE_DEPENDS ${source_root}/api/*.cpp ${source_root}/cpu/*.cpp
-     ${source_root}/conv/cpu_conv.cpp)
-list(FILTER stateful EXCLUDE REGEX "/(explain|expr|system|registers|prefetch|tile_copy|tiling)\\.cpp$")
-add_library(watched OBJECT ${stateful})
+add_library(watched OBJECT)
+add_units(watched src/api/*.cpp src/conv/*.cpp src/cpu/*.cpp)
 target_compile_options(watched PUBLIC -O0 -g1 -fsanitize=thread)
 target_link_options(watched PUBLIC -fsanitize=thread)
-target_include_directories(watched PUBLIC ${source_root})
+target_include_directories(watched PUBLIC ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(watched PUBLIC anystride OpenMP::OpenMP_CXX)
-target_precompile_headers(watched PRIVATE <algorithm> <complex> <functional> <map> <memory>
-                          <shared_mutex> <sstream> <unordered_map> <variant>)
 # Or clang-tidy would check these files twice.
 set_target_properties(watched PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 

@@ -6,16 +6,13 @@ if(NOT libfuzzer OR NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
 endif()
 list(GET libfuzzer -1 libfuzzer)
 
-set(source_root ${PROJECT_SOURCE_DIR}/src)
-file(GLOB planner CONFIGURE_DEPENDS ${source_root}/expr/*.cpp ${source_root}/layout/*.cpp
-     ${source_root}/plan/*.cpp)
-add_library(fuzzed OBJECT graphs.cpp ${source_root}/api/signature.cpp ${planner})
+add_library(fuzzed OBJECT graphs.cpp)
+add_units(fuzzed src/api/*.cpp src/expr/*.cpp src/layout/*.cpp src/plan/*.cpp)
 target_compile_options(fuzzed PRIVATE -O1 -fsanitize=undefined -fno-sanitize-recover=all
                        -fsanitize-coverage=trace-pc)
 target_compile_definitions(fuzzed PRIVATE _GLIBCXX_ASSERTIONS)
-target_include_directories(fuzzed PUBLIC ${source_root})
+target_include_directories(fuzzed PUBLIC ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(fuzzed PUBLIC anystride)
-target_precompile_headers(fuzzed PRIVATE <algorithm> <complex> <map> <ranges> <sstream> <variant>)
 # Or clang-tidy would check these files twice.
 set_target_properties(fuzzed PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 

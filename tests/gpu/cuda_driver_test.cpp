@@ -36,7 +36,7 @@ class CudaDriver : public testing::Test {
     return fake.launches.back();
   }
 
-  SharedLibrary library{FAKE_LIBRARY};
+  SharedLibrary library{FAKE_CUDA};
   FakeCuda& fake = *Import<FakeCuda*()>(library, "fake_cuda_state")();
   std::unique_ptr<Driver> instance;
 };

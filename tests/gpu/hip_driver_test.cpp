@@ -34,7 +34,7 @@ class HipDriver : public testing::Test {
                      stream);
   }
 
-  SharedLibrary library{FAKE_LIBRARY};
+  SharedLibrary library{FAKE_HIP};
   FakeHip& fake = *Import<FakeHip*()>(library, "fake_hip_state")();
   std::unique_ptr<Driver> instance;
 };

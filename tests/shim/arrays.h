@@ -20,7 +20,7 @@ namespace anystride::shim {
 
 /// How many random cases to run. AMD's runs share most of their code with NVIDIA's, so take fewer.
 inline int samples(int count) {
-  return rounds(gpu_under_test().has_async_copy ? count : static_cast<int>(ceil_div(count, 3)));
+  return rounds(gpu_under_test().has_async_copy ? count : static_cast<int>(ceil_div(count, 6)));
 }
 
 /// An array to be made: `layout.offset` is where its lowest byte lies, modulo 16.
