@@ -20,7 +20,8 @@ constexpr double max_task = 8 << 20;
 }  // namespace
 
 Kernel::Kernel(const Loop& loop, const Routines& routines)
-    : schedule_(std::make_shared<const Schedule>(with_idle_loads_pinned(loop), routines)) {}
+    : schedule_(std::make_shared<const Schedule>(with_idle_loads_pinned(loop), routines,
+                                                 thread_count())) {}
 
 void Kernel::run(std::span<std::byte* const> memory, std::span<const ScalarBits> scalars) const {
   const Schedule& schedule = *schedule_;

@@ -34,11 +34,32 @@ Operand place(const Access& access, Mode mode, bool is_load, Schedule& schedule)
     operand.stage = schedule.scratch_bytes;
     schedule.scratch_bytes += schedule.tiling.stage_bytes(size);
     operand.end = schedule.scratch_bytes;
-    operand.copy.emplace(schedule.routines, schedule.tiling, access, is_load);
+    operand.copy.emplace(schedule.routines, schedule.tiling, access, is_load, operand.line_strides);
   } else if (mode == Mode::direct) {
     operand.ahead = bytes_ahead(access.layout, size, schedule.tiling);
   }
   return operand;
+}
+
+/// A stage makes reading and writing take turns. On Skylake, splitting channels and batches of
+/// small transposes take 40% less time without one, and short rows 20-35% less.
+std::optional<TileCopy> choose_plain_copy(const Loop& loop, const Schedule& schedule, int threads) {
+  if (loop.code.size() != 1 || loop.loads.size() != 1 || loop.stores.size() != 1) return {};
+  const Access& load = loop.loads.front();
+  const Layout& store = loop.stores.front().layout;
+  if (load.memory == no_memory || std::ranges::contains(load.layout.strides, 0)) return {};
+  // Only a stage's lines can bypass the cache, which pays once the threads saturate memory.
+  if (schedule.streams && threads > 2) return {};
+
+  const Tiling& tiling = schedule.tiling;
+  const int size = size_of(load.dtype);
+  TileCopy copy(schedule.routines, tiling, load, true, store.strides);
+  constexpr std::int64_t longest_short_row = 1024;
+  if (copy.pattern() == Pattern::rows && loop.shape().back() * size > longest_short_row) return {};
+  const Layout tile{.shape = tiling.tile, .strides = store.strides};
+  const bool is_one_run = span_of(tile, size).size() == element_count(tile.shape) * size;
+  if (copy.pattern() == Pattern::transpose && !is_one_run) return {};
+  return copy;
 }
 
 }  // namespace
@@ -53,7 +74,7 @@ double cache_bytes() {
   return most;
 }
 
-Schedule::Schedule(const Loop& loop, const Routines& routines, double cache)
+Schedule::Schedule(const Loop& loop, const Routines& routines, int threads, double cache)
     : routines(routines),
       shape(loop.shape()),
       tiling(choose_tiling(loop)),
@@ -63,22 +84,28 @@ Schedule::Schedule(const Loop& loop, const Routines& routines, double cache)
       copy_rows(routines.move(Pattern::rows, 1, 0)),
       stream_rows(routines.move(Pattern::streamed_rows, 1, 0)),
       scratch_bytes(program.register_bytes) {
+  double bytes = 0;
+  for (const auto* accesses : {&loop.loads, &loop.stores}) {
+    for (const Access& access : *accesses)
+      bytes += distinct_bytes(access.layout, size_of(access.dtype));
+  }
+  streams = bytes > cache;
+  work = tiling.element_work * static_cast<double>(element_count(shape));
+  plain_copy = choose_plain_copy(loop, *this, threads);
+  streams = streams && !plain_copy;
+
+  const auto reached = [&](Mode mode) { return plain_copy ? Mode::direct : mode; };
   for (std::size_t k = 0; k < loop.loads.size(); ++k) {
-    operands.push_back(place(loop.loads[k], tiling.loads[k], true, *this));
+    operands.push_back(place(loop.loads[k], reached(tiling.loads[k]), true, *this));
   }
   for (std::size_t k = 0; k < loop.stores.size(); ++k) {
-    operands.push_back(place(loop.stores[k], tiling.stores[k], false, *this));
+    operands.push_back(place(loop.stores[k], reached(tiling.stores[k]), false, *this));
   }
   for (int axis = 0; axis < shape.size(); ++axis) {
     tile_counts.push_back(ceil_div(shape[axis], tiling.tile[axis]));
   }
   tile_count = element_count(tile_counts);
 
-  double bytes = 0;
-  for (const Operand& operand : operands)
-    bytes += distinct_bytes(operand.access.layout, operand.size);
-  work = tiling.element_work * static_cast<double>(element_count(shape));
-  streams = bytes > cache;
   for (Operand& load : std::span(operands).first(load_count)) {
     if (streams && (load.copy || (load.mode == Mode::direct && tiling.is_crossed)) &&
         load.access.memory != no_memory) {
@@ -91,6 +118,10 @@ Schedule::Schedule(const Loop& loop, const Routines& routines, double cache)
 }
 
 std::string to_string(const Schedule& schedule) {
+  if (schedule.plain_copy) {
+    return text("cpu, ", schedule.routines.name, ": tiles of ", schedule.tiling.tile,
+                ", copied with no stage, ", schedule.plain_copy->method());
+  }
   std::string lines =
       text("cpu, ", schedule.routines.name, ": tiles of ", schedule.tiling.tile, ", blocks of ",
            schedule.program.block.rows, "x", schedule.program.block.columns, " elements, ",

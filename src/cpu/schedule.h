@@ -33,7 +33,9 @@ double cache_bytes();
 
 /// All that is decided about a loop before its addresses are known.
 struct Schedule {
-  Schedule(const Loop& loop, const Routines& routines, double cache = cache_bytes());
+  /// Any number of threads may run it. It is quickest on about `threads`.
+  Schedule(const Loop& loop, const Routines& routines, int threads = 1,
+           double cache = cache_bytes());
 
   const Routines& routines;
   Dims shape;
@@ -42,8 +44,10 @@ struct Schedule {
   std::vector<Operand> operands;  ///< The loads, then the stores.
   int load_count = 0;
   std::vector<int> scalars;  ///< As in `Loop`.
-  Move copy_rows;            ///< Of bytes,
-  Move stream_rows;          ///< as are these.
+  /// If there is one, it takes each tile straight from the load to the store, and no program runs.
+  std::optional<TileCopy> plain_copy;
+  Move copy_rows;    ///< Of bytes,
+  Move stream_rows;  ///< as are these.
 
   Dims tile_counts;
   std::int64_t tile_count = 0;

@@ -7,11 +7,10 @@
 namespace anystride::cpu {
 
 TileCopy::TileCopy(const Routines& routines, const Tiling& tiling, const Access& access,
-                   bool is_load) {
+                   bool is_load, const Dims& others) {
   int size = size_of(access.dtype);
-  const Dims staged = tiling.stage(size).strides;
-  const Dims& from = is_load ? access.layout.strides : staged;
-  const Dims& to = is_load ? staged : access.layout.strides;
+  const Dims& from = is_load ? access.layout.strides : others;
+  const Dims& to = is_load ? others : access.layout.strides;
   for (int axis = tiling.tile.size() - 1; axis >= 0; --axis) {
     const std::int64_t extent = tiling.tile[axis];
     if (extent == 1) continue;
@@ -35,7 +34,7 @@ TileCopy::TileCopy(const Routines& routines, const Tiling& tiling, const Access&
     choose_pattern(size);
   }
 
-  // Past the axes that the pattern fixes, follow the operand's memory rather than the stage's.
+  // Past the axes that the pattern fixes, follow the operand's memory rather than the other's.
   const bool fixes_rows = pattern_ >= Pattern::transpose;
   std::stable_sort(
       axes_.begin() + (fixes_rows ? 2 : 1), axes_.end(), [is_load](const Axis& a, const Axis& b) {

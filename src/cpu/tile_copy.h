@@ -9,14 +9,17 @@
 
 namespace anystride::cpu {
 
-/// Copies a tile between an operand and its stage, by the fastest routine that the strides allow.
+/// Copies a tile, by the fastest routine that the strides allow.
 class TileCopy {
  public:
-  TileCopy(const Routines& routines, const Tiling& tiling, const Access& access, bool is_load);
+  /// Between `access` and an array with the strides `others`, which is usually its stage.
+  TileCopy(const Routines& routines, const Tiling& tiling, const Access& access, bool is_load,
+           const Dims& others);
 
   /// `extents` are those of the tile at hand. `may_stream` allows writing past the caches.
   void run(Address to, Address from, const Dims& extents, bool may_stream = false) const;
 
+  Pattern pattern() const { return pattern_; }
   /// For `explain`.
   std::string_view method() const;
 

@@ -74,6 +74,10 @@ class Worker {
       for (int axis = counts.size() - 1; axis >= 0 && ++index[axis] == counts[axis]; --axis) {
         index[axis] = 0;
       }
+      if (schedule_.plain_copy) {
+        schedule_.plain_copy->run(cursors_[1].tile, cursors_[0].tile, extents_);
+        continue;
+      }
       for (std::size_t k = 0; k < loads_.size(); ++k) {
         const std::span lines = schedule_.operands[k].footprint;
         if (lines.empty()) continue;

@@ -106,7 +106,7 @@ class LoopBuilder {
 
   /// Returns the schedule's description. `as_if_large` prefetches and streams at any size.
   std::string run(const Routines& routines, bool as_if_large = false) const {
-    const Schedule schedule(loop(), routines, as_if_large ? 0 : cache_bytes());
+    const Schedule schedule(loop(), routines, 16, as_if_large ? 0 : cache_bytes());
     // In two parts, as two threads would.
     run_tiles(schedule, memory_, scalars_, schedule.tile_count / 2, schedule.tile_count);
     run_tiles(schedule, memory_, scalars_, 0, schedule.tile_count / 2);

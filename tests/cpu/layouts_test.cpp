@@ -91,6 +91,16 @@ TEST_P(Layouts, CommonOnesMoveInRegisters) {
   }
 }
 
+TEST_P(Layouts, ACopyHasNoStageUnlessItStreamsOrScattersItsStores) {
+  const auto describe = [&](const Dims& shape, const Dims& strides, bool as_if_large) {
+    return expect_copied(*GetParam(), DType::uint32, {shape, strides}, row_major_layout(shape, 4),
+                         as_if_large);
+  };
+  EXPECT_THAT(describe({500, 9, 7}, {252, 4, 36}, false), HasSubstr("no stage"));
+  EXPECT_THAT(describe({500, 9, 7}, {252, 4, 36}, true), HasSubstr("staged"));
+  EXPECT_THAT(describe({301, 517}, {4, 1204}, false), HasSubstr("staged"));
+}
+
 TEST_P(Layouts, ChannelsSplitAndInterleaveAtEveryLength) {
   for (const DType dtype : one_of_each_size) {
     const int size = size_of(dtype);
