@@ -8,6 +8,7 @@
 //
 //   exp, exp2, expm1, log, log1p, tanh and rsqrt
 //   decay(x)              exp(-|x|)
+//   unless_tiny(x)        x, or 0 for one under 2^-60 where a product that underflows is slow.
 //   mul_add(a, b, c)      a * b + c, fused if that is as fast. For approximations only.
 //   at_most(x, limit)     The smaller, for a limit of +0 or more. Either one if x is NaN.
 //   quick_exp2(x)         For f32 under 2^22 in size. May give 0 or inf near the range's ends.

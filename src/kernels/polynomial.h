@@ -13,8 +13,8 @@
 namespace anystride::kernels::math {
 
 /// c0 + c1 x + c2 x^2 + ...
-template <class... Rest>
-AX_INLINE f32 polynomial([[maybe_unused]] f32 x, f32 c0, Rest... rest) {
+template <class T, class... Rest>
+AX_INLINE T polynomial([[maybe_unused]] T x, T c0, Rest... rest) {
   if constexpr (sizeof...(rest) == 0) {
     return c0;
   } else {

@@ -76,7 +76,8 @@ AX_INLINE T sigmoid(T x) {
   const T scale = inverse(1 + e);
   const T estimate = numerator * scale;
   // The residual undoes three roundings. A GPU's exp leaves no room for them within 4 ulp.
-  return math::mul_add(math::mul_add(-e, estimate, numerator - estimate), scale, estimate);
+  const T residual = math::mul_add(-math::unless_tiny(e), estimate, numerator - estimate);
+  return math::mul_add(residual, scale, estimate);
 }
 
 template <class T>
@@ -138,9 +139,10 @@ AX_INLINE T mish(T x) {
   // With e = exp(-|x|), tanh(softplus(x)) is e * (1 - p / (p + e + 2)) below zero, where
   // p = e^2 + e, and 1 - e^2 / (p + 1/2) above.
   const T e = math::decay(x);
-  const T p = math::mul_add(e, e, e);
+  const T small = math::unless_tiny(e);
+  const T p = math::mul_add(small, small, small);
   const T lead = x < 0 ? e : 1;
-  const T shortfall = (x < 0 ? p : e * e) * inverse(p + (x < 0 ? e + 2 : T{0.5}));
+  const T shortfall = (x < 0 ? p : small * small) * inverse(p + (x < 0 ? e + 2 : T{0.5}));
   return gated(x, math::mul_add(-lead, shortfall, lead));
 }
 
