@@ -25,6 +25,7 @@ int usual_tile_bytes(const GpuDescription& gpu) {
 /// Tensor cores would round f32 to 11 bits, and WMMA takes no f32. On 8 filters, half of WMMA's
 /// work would be zeros, which leaves it no faster than dot products.
 bool uses_matrices(const Filter& filter, const Packing& packing) {
+  if (packing.is_diagonal()) return false;
   if (packing.unit == MatrixUnit::mfma) return true;
   if (packing.unit == MatrixUnit::dot || filter.dtype == DType::float32) return false;
   return packing.unit == MatrixUnit::mma || packing.bank_filters >= 16;
@@ -36,7 +37,8 @@ bool has_large_factors(const GpuPlan& plan) { return plan.packing.filter_lanes()
 
 /// As many as leave each thread `registers`. Factors that pass through registers need 256.
 int resident_blocks(const GpuPlan& plan, const GpuDescription& gpu, int registers) {
-  if (!plan.uses_matrices || !gpu.has_async_copy) registers = 256;
+  const bool uses_dot_products = !plan.uses_matrices && !plan.packing.is_diagonal();
+  if (uses_dot_products || !gpu.has_async_copy) registers = 256;
   return std::max(gpu.registers_per_multiprocessor / (plan.threads * registers), 1);
 }
 
@@ -60,7 +62,7 @@ ChannelAccess access_to(const Image& image, std::int64_t groups, std::int64_t mo
 }
 
 void choose_accesses(const Problem& problem, const GpuDescription& gpu, GpuPlan& plan) {
-  const std::int64_t groups = problem.filter.options.groups;
+  const std::int64_t groups = plan.packing.groups;
   const std::int64_t lanes = plan.packing.thread_filters();
   const auto note_strides = [&](const Image& image) {
     for (const std::int64_t stride : image.layout.strides) {
@@ -112,6 +114,39 @@ std::int64_t lay_out_tile(const Filter& filter, const GpuPlan& plan, DirectPlan&
                      plan.packing.pixel_chunks / direct.together * chunk_bytes);
 }
 
+/// Whether the stores of each thread's own channels would fill only parts of sectors.
+bool leaves_gaps(const Problem& problem, const GpuPlan& plan, std::size_t index) {
+  constexpr int sector_bytes = 32;
+  const Image& output = problem.outputs[index];
+  const std::int64_t written = problem.written_channels(output) / plan.packing.groups;
+  const std::int64_t run =
+      std::min({written, plan.packing.bank_filters, output.block == 0 ? written : output.block});
+  const bool skips_pixels = index == 0 && problem.variant != ConvVariant::plain;
+  return plan.outputs[index].piece < std::min(run, plan.packing.thread_filters()) ||
+         (skips_pixels && run * size_of(output.dtype) < sector_bytes);
+}
+
+/// See kernels/conv/store.h. On an H100, 1x1 to 18 filters took 40% less time so. It has not been
+/// timed on AMD's GPUs, which go without.
+void plan_exchanges(const Problem& problem, const GpuDescription& gpu, GpuPlan& plan,
+                    DirectPlan& direct) {
+  const Packing& packing = plan.packing;
+  const int pixels = plan.warp_pixels * (problem.variant == ConvVariant::resize_add ? 2 : 1);
+  const std::int64_t bytes = pixels * packing.bank_filters * size_of(problem.epilogue.dtype());
+  const std::int64_t total = plan.shared_bytes + bytes * (plan.threads / gpu.wave_size);
+  if (packing.unit != MatrixUnit::mma || total > gpu.most_shared_bytes_per_block) return;
+  direct.exchange_start = plan.shared_bytes;
+  for (std::size_t index = 0; index < plan.outputs.size(); ++index) {
+    if (!plan.outputs[index].adjacent || !leaves_gaps(problem, plan, index)) continue;
+    const Image& output = problem.outputs[index];
+    plan.outputs[index] =
+        access_to(output, packing.groups, packing.bank_filters, problem.written_channels(output));
+    plan.outputs[index].exchanges = true;
+    direct.exchange_bytes = bytes;
+    plan.shared_bytes = total;
+  }
+}
+
 /// False if no tile fits in `most_bytes`.
 bool plan_direct(const Problem& problem, const GpuDescription& gpu, int most_bytes, GpuPlan& plan) {
   const Filter& filter = problem.filter;
@@ -121,8 +156,11 @@ bool plan_direct(const Problem& problem, const GpuDescription& gpu, int most_byt
   // 64 sums a thread, in 128 registers. On an H200, 3x3 from 32 to 32 channels at 1080p took 92 µs
   // so, and 114 µs with 128 sums in 168 registers. Other shapes of tile were within a tenth.
   plan.rows = packing.bank_filters * plan.warp_pixels <= 256 && plan.uses_matrices ? 8 : 4;
+  // The target's values need registers too. On an H100, 18 filters took 15% less time so.
+  if (problem.variant == ConvVariant::resize_add && plan.uses_matrices) plan.rows /= 2;
+  // Three banks do not share out between two warps: a warp for each took 10-30% less time.
   DirectPlan direct{.warps_across = packing.banks > 1 ? 1 : 2,
-                    .warps_down = 2,
+                    .warps_down = packing.banks == 3 ? 1 : 2,
                     .together = chunks_together(problem.input, plan)};
   while ((plan.shared_bytes = lay_out_tile(filter, plan, direct)) > usual_tile_bytes(gpu)) {
     if (direct.warps_across > 1) {
@@ -141,16 +179,18 @@ bool plan_direct(const Problem& problem, const GpuDescription& gpu, int most_byt
   const auto bank_warps = std::clamp<std::int64_t>(4 / pixel_warps, 1, packing.banks);
   plan.threads = static_cast<int>(gpu.wave_size * pixel_warps * bank_warps);
   plan.resident_blocks = resident_blocks(plan, gpu, 128);
+  plan_exchanges(problem, gpu, plan, direct);
   // Compile time follows code size.
   const std::int64_t step_size =
       filter.rows * plan.rows * packing.thread_filters() * (plan.uses_matrices ? 1 : 8) / 2;
-  const std::int64_t steps = filter.columns * packing.pixel_chunks / (plan.uses_matrices ? 2 : 1);
+  const std::int64_t tap_chunks = packing.is_diagonal() ? 1 : packing.pixel_chunks;
+  const std::int64_t steps = filter.columns * tap_chunks / (plan.uses_matrices ? 2 : 1);
   plan.unrolled_steps =
       steps * step_size <= 600 && !has_large_factors(plan) ? std::max<int>(steps, 1) : 1;
   plan.sites_across = ceil_div(problem.shape[column_axis], plan.warp_pixels * direct.warps_across);
   plan.sites_down = ceil_div(problem.shape[row_axis], plan.rows * direct.warps_down);
   plan.blocks = element_count(
-      {problem.shape[batch_axis], plan.sites_down, plan.sites_across, filter.options.groups});
+      {problem.shape[batch_axis], plan.sites_down, plan.sites_across, packing.groups});
   plan.walk = direct;
   return true;
 }
@@ -197,12 +237,18 @@ void plan_gemm(const Problem& problem, const GpuDescription& gpu, GpuPlan& plan)
     refuse("conv2d: shape ", problem.shape, " is past the limit of one launch");
   }
   plan.blocks =
-      ceil_div(pixels, gemm_pixels) * filter.options.groups * ceil_div(packing.banks, block_banks);
+      ceil_div(pixels, gemm_pixels) * packing.groups * ceil_div(packing.banks, block_banks);
+}
+
+std::string product_in_words(const GpuPlan& plan) {
+  if (plan.packing.is_diagonal()) return "a product for each channel";
+  return plan.uses_matrices ? "matrix instructions" : "dot products";
 }
 
 std::string in_words(const Image& image, ChannelAccess access) {
   return text(image.dtype, image.block != 0 ? text(" in blocks of ", image.block) : "", ", ",
-              access.piece * size_of(image.dtype), " bytes an access\n");
+              access.piece * size_of(image.dtype), " bytes an access",
+              access.exchanges ? ", through shared memory\n" : "\n");
 }
 
 }  // namespace
@@ -225,7 +271,7 @@ GpuPlan plan_gpu(const Problem& problem, const GpuDescription& gpu) {
   choose_accesses(problem, gpu, plan);
 
   const ConvKernel wanted = filter.options.kernel;
-  if (wanted == ConvKernel::direct) {
+  if (wanted == ConvKernel::direct || plan.packing.is_diagonal()) {
     if (!plan_direct(problem, gpu, gpu.most_shared_bytes_per_block, plan)) {
       refuse("conv2d: the direct kernel's smallest tile takes ", plan.shared_bytes,
              " bytes, more than the GPU's shared memory");
@@ -255,8 +301,7 @@ std::string describe(const Problem& problem, const GpuPlan& plan) {
                   site == Site::images ? ", with the batch split in fours" : "");
   }
   words += text(", ", plan.blocks, " blocks of ", plan.threads, " threads, ", plan.shared_bytes,
-                " bytes of shared memory, ",
-                plan.uses_matrices ? "matrix instructions" : "dot products", "\n  load  input",
+                " bytes of shared memory, ", product_in_words(plan), "\n  load  input",
                 plan.input_buffer ? ", as a buffer: " : ": ", in_words(problem.input, plan.input));
   for (std::size_t index = 0; index < plan.loads.size(); ++index) {
     if (const std::optional<Image>& load = problem.epilogue.loads[index]) {

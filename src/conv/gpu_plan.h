@@ -20,6 +20,8 @@ struct DirectPlan {
   std::int64_t together = 1;
   std::int64_t phase_columns = 0;
   std::int64_t plane_chunks = 0;
+  std::int64_t exchange_start = 0;  ///< In shared memory, after the tile.
+  std::int64_t exchange_bytes = 0;  ///< For each warp.
 };
 
 /// See kernels/conv/gemm.h.
@@ -33,6 +35,7 @@ struct GemmPlan {
 struct ChannelAccess {
   bool adjacent = false;
   int piece = 1;
+  bool exchanges = false;  ///< See kernels/conv/store.h.
 };
 
 /// How a GPU runs a convolution. Only `blocks`, the `sites` and `input_buffer` depend on the size

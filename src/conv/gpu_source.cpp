@@ -42,12 +42,13 @@ std::string type_of(const Image& image, ChannelAccess access, bool per_pixel = t
 
 std::string filter_config(const Filter& filter, const Packing& packing) {
   const ConvOptions& options = filter.options;
-  return constant("groups", options.groups) + constant("channels", filter.channels) +
-         constant("filters", filter.filters) + constant("tiles", packing.thread_filters() / 2) +
+  return constant("groups", packing.groups) + constant("channels", packing.channels) +
+         constant("filters", packing.filters) + constant("tiles", packing.thread_filters() / 2) +
          constant("filter_rows", filter.rows) + constant("filter_columns", filter.columns) +
          constant("row_stride", options.stride[0]) + constant("column_stride", options.stride[1]) +
          constant("row_dilation", options.dilation[0]) +
          constant("column_dilation", options.dilation[1]) +
+         flag("is_diagonal", packing.is_diagonal()) +
          flag("has_padding_value", options.padding_value != 0);
 }
 
@@ -61,7 +62,9 @@ std::string walk_config(const GpuPlan& plan) {
     return common + constant("warps_across", direct->warps_across) +
            constant("warps_down", direct->warps_down) + constant("together", direct->together) +
            constant("phase_columns", direct->phase_columns) +
-           constant("plane_chunks", direct->plane_chunks);
+           constant("plane_chunks", direct->plane_chunks) +
+           constant("exchange_start", direct->exchange_start) +
+           constant("exchange_bytes", direct->exchange_bytes);
   }
   constexpr std::array sites{"pixel", "window", "images"};
   const auto& gemm = std::get<GemmPlan>(plan.walk);
@@ -83,6 +86,8 @@ std::string config_of(const Problem& problem, const GpuPlan& plan) {
               finishes.at(static_cast<int>(problem.variant)), ";\n",
               constant("output_channels", problem.written_channels(output)),
               constant("pooled_channels", problem.written_channels(pooled)),
+              flag("output_exchanges", plan.outputs.front().exchanges),
+              flag("pooled_exchanges", plan.outputs.back().exchanges),
               filter_config(problem.filter, plan.packing), walk_config(plan), "};\n\n");
 }
 

@@ -22,7 +22,16 @@ struct Packing {
   /// Of a bank, that one thread computes.
   std::int64_t thread_filters() const { return bank_filters / filter_lanes(); }
 
+  bool is_diagonal() const { return merged > 1; }
+  bool is_in_chunks() const { return unit != MatrixUnit::none && !is_diagonal(); }
+
   MatrixUnit unit;  ///< `none` for the CPU.
+  /// A GPU takes so many groups of a depthwise layer as one, whose matrix of weights is diagonal.
+  /// They are then [group, row, column, filter], in the sums' dtype.
+  std::int64_t merged;
+  std::int64_t groups;    ///< After that merge,
+  std::int64_t filters;   ///< as are these,
+  std::int64_t channels;  ///< which are of one group.
   std::int64_t bank_filters;
   std::int64_t banks;         ///< Of one group.
   std::int64_t pixel_chunks;  ///< Of one group's channels, on a GPU.

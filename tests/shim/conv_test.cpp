@@ -90,7 +90,7 @@ struct Side {
   std::vector<void*> addresses;
 };
 
-void expect_same_as_cpu(const Layer& layer, const GpuDescription& device = gpu_under_test()) {
+void expect_layer_same_as_cpu(const Layer& layer, const GpuDescription& device = gpu_under_test()) {
   const Function epilogue =
       fuse([&](auto y, auto scale, auto skip) { return cast(y * scale / 4 + skip, layer.dtype); });
   const Side cpu(layer);
@@ -145,7 +145,7 @@ void expect_random_layers_same_as_cpu(ConvKernel kernel, int count) {
   for (int seed = 0; seed < samples(count); ++seed) {
     SCOPED_TRACE(seed);
     Random random(1000 * static_cast<int>(kernel) + seed);
-    expect_same_as_cpu(random_layer(random, kernel));
+    expect_layer_same_as_cpu(random_layer(random, kernel));
   }
 }
 
@@ -160,35 +160,55 @@ TEST(ConvKernel, GemmSplitsTheBatchOfRandomLayers) {
 }
 
 TEST(ConvKernel, DirectCoversSeveralTilesOfPlanes) {
-  expect_same_as_cpu({.input = {1, 8, 11, 70},
-                      .filters = 6,
-                      .variant = ConvVariant::maxpool,
-                      .input_layout = planar,
-                      .output_layout = planar});
+  expect_layer_same_as_cpu({.input = {1, 8, 11, 70},
+                            .filters = 6,
+                            .variant = ConvVariant::maxpool,
+                            .input_layout = planar,
+                            .output_layout = planar});
 }
 
 TEST(ConvKernel, MultipliesEachDtype) {
   for (const DType dtype :
        {DType::float16, DType::bfloat16, DType::float32, DType::int8, DType::uint8}) {
     // Three chunks a filter row, so that both a pair of chunks and a single one are multiplied.
-    expect_same_as_cpu({.dtype = dtype, .input = {1, 16 / size_of(dtype), 3, 20}, .filters = 20});
+    expect_layer_same_as_cpu(
+        {.dtype = dtype, .input = {1, 16 / size_of(dtype), 3, 20}, .filters = 20});
   }
+}
+
+TEST(ConvKernel, MergesTheGroupsOfADepthwiseLayer) {
+  const ConvOptions options{.stride = {1, 2}, .padding = {1, 1, 1, 1}, .groups = 32};
+  expect_layer_same_as_cpu({.input = {1, 32, 9, 40}, .filters = 32, .options = options});
+  expect_layer_same_as_cpu({.dtype = DType::uint8,
+                            .input = {2, 24, 5, 7},
+                            .filters = 24,
+                            .options = {.padding = {1, 1, 1, 1}, .groups = 24, .padding_value = 5},
+                            .input_layout = 16});
+}
+
+TEST(ConvKernel, ExchangesResultsThatWouldLeaveGaps) {
+  expect_layer_same_as_cpu({.input = {1, 8, 5, 37}, .filters = 50});
+  expect_layer_same_as_cpu({.input = {1, 8, 5, 37},
+                            .filters = 12,
+                            .variant = ConvVariant::resize_add,
+                            .output_layout = 8});
 }
 
 // As on AMD when the input spans 2 GiB or more.
 TEST(ConvKernel, PadsWithoutBufferLoads) {
   GpuDescription device = gpu_under_test();
   device.has_buffer_loads = false;
-  expect_same_as_cpu({.dtype = DType::uint8,
-                      .input = {1, 18, 7, 9},
-                      .filters = 12,
-                      .options = {.padding = {1, 2, 0, 1}, .padding_value = 5},
-                      .input_layout = 8},
-                     device);
+  expect_layer_same_as_cpu({.dtype = DType::uint8,
+                            .input = {1, 18, 7, 9},
+                            .filters = 12,
+                            .options = {.padding = {1, 2, 0, 1}, .padding_value = 5},
+                            .input_layout = 8},
+                           device);
 }
 
 TEST(ConvKernel, GemmCyclesThroughItsStagesOnAWideLayer) {
-  expect_same_as_cpu({.input = {5, 136, 5, 6}, .filters = 120, .taps = {1, 2}, .options = {}});
+  expect_layer_same_as_cpu(
+      {.input = {5, 136, 5, 6}, .filters = 120, .taps = {1, 2}, .options = {}});
 }
 
 }  // namespace

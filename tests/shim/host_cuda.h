@@ -57,6 +57,8 @@ void await_copies() {
   }
 }
 
+inline void synchronize_warp() { shim::Warp<32>::share(0); }
+
 template <int count>
 Array<u32, count> load_matrices(const char* row) {
   const u32 lane = thread_index() % 32;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/conv/product.h"
+#include "kernels/conv/store.h"
 #include "kernels/ops.h"
 
 // From a thread's sums, through the expression, to memory.
@@ -18,6 +18,7 @@ struct Load {
 /// `Config` gives, beyond what `Filter` takes:
 ///   Expression, Output, Pooled, finish
 ///   output_channels, pooled_channels   to be written, which includes the zeros that end a block
+///   output_exchanges, pooled_exchanges see `Store`
 ///   pairs_columns                      a thread's two pixels of a row are neighbours
 template <class Config, class... Loads>
 struct Epilogue {
@@ -62,9 +63,10 @@ struct Epilogue {
   }
 
  private:
-  AX_INLINE bool exists(Pixel pixel) const {
-    return (pixel.image < arguments.images) & (pixel.row < arguments.output_rows) &
-           (pixel.column < arguments.output_columns);
+  /// Of the convolution's result, scaled.
+  AX_INLINE Pixel extent(int times, u32 over) const {
+    return {arguments.images, static_cast<int>(arguments.output_rows * times / over),
+            static_cast<int>(arguments.output_columns * times / over)};
   }
 
   /// Loads past the edge read a pixel that exists, and so need no branch.
@@ -117,35 +119,6 @@ struct Epilogue {
     return results;
   }
 
-  /// Stores this thread's channels of a pixel, and its share of the zeros that end a block.
-  template <class Layout, int channels>
-  AX_INLINE void store(const ImageArgument& array, Pixel pixel, bool wanted,
-                       const Results& results) const {
-    constexpr int reach = Bank::banks * Bank::bank_filters;
-    constexpr int limit = Config::groups == 1 ? at_most(channels, reach) : Config::filters;
-    char* const address = Layout::pixel_address(array, pixel);
-    AX_UNROLL
-    for (int lane = 0; lane < lanes; lane += Layout::piece) {
-      const int filter = Bank::first_filter(bank) + lane;
-      typename Layout::Piece piece;
-      AX_UNROLL
-      for (int each = 0; each < Layout::piece; ++each) {
-        const bool is_padding = limit > Config::filters && filter + each >= Config::filters;
-        piece.at[each] = is_padding ? Result{} : results.at[lane + each];
-      }
-      char* const place = address + Layout::channel_offset(array, group * Config::filters + filter);
-      if (wanted && (limit == reach || filter < limit)) Layout::store(place, piece);
-    }
-    if constexpr (Config::groups * limit < channels) {
-      if (!wanted || group != 0 || bank != 0) return;
-      AX_ROLLED
-      for (int channel = Config::groups * limit + lane_filters() * Layout::piece;
-           channel < channels; channel += filter_lanes * Layout::piece) {
-        Layout::store(address + Layout::channel_offset(array, channel), {});
-      }
-    }
-  }
-
   /// In planes, it is a thread's two pixels that are adjacent, rather than its channels.
   AX_INLINE void store_pairs(Pixel left, const Results& a, const Results& b) const {
     using Pairs = Image<Result, i64, 0, false, 2, true>;
@@ -155,7 +128,7 @@ struct Epilogue {
       const int filter = Bank::first_filter(bank) + lane;
       char* const place =
           address + Output::channel_offset(arguments.output, group * Config::filters + filter);
-      if (exists(left) && (!is_ragged || filter < Config::filters))
+      if (is_within(left, extent(1, 1)) && (!is_ragged || filter < Config::filters))
         Pairs::store(place, {{a.at[lane], b.at[lane]}});
     }
   }
@@ -167,11 +140,19 @@ struct Epilogue {
         return;
       }
     }
+    constexpr int scale = copies == 1 ? 1 : 2;
+    const Store<Config, Output, Config::output_channels, Config::output_exchanges> store{
+        arguments.output, group, bank, extent(scale, 1)};
     AX_UNROLL
-    for (int index = 0; index < 2 * copies; ++index) {
-      const Pixel pixel = index < copies ? left : right;
-      store<Output, Config::output_channels>(arguments.output, copy_of(pixel, index), exists(pixel),
-                                             results[index]);
+    for (int line = 0; line < scale; ++line) {
+      Placed<Results> placed[2 * scale];
+      AX_UNROLL
+      for (int index = 0; index < 2 * scale; ++index) {
+        const int copy = line * scale + index % scale;
+        placed[index] = {copy_of(index < scale ? left : right, copy),
+                         results[index / scale * copies + copy]};
+      }
+      store.run(placed);
     }
   }
 
@@ -187,8 +168,10 @@ struct Epilogue {
                         ops::maximum(larger(upper, lane + 1), larger(lower, lane + 1)),
                         largest.at[lane], largest.at[lane + 1]);
     }
-    store<typename Config::Pooled, Config::pooled_channels>(
-        arguments.pooled, {last.image, last.row / 2, last.column / 2}, exists(last), largest);
+    const Placed<Results> placed[]{{{last.image, last.row / 2, last.column / 2}, largest}};
+    Store<Config, typename Config::Pooled, Config::pooled_channels, Config::pooled_exchanges>{
+        arguments.pooled, group, bank, extent(1, 2)}
+        .run(placed);
   }
 };
 

@@ -19,12 +19,32 @@ struct Pixel {
 AX_INLINE constexpr int at_most(int value, int limit) { return value < limit ? value : limit; }
 AX_INLINE constexpr int whole_parts(int value, int part) { return (value + part - 1) / part; }
 
+template <class T, int count>
+AX_INLINE Array<T, count> load_elements(const char* address) {
+  constexpr int bytes = count * sizeof(T);
+  if constexpr (bytes >= 4) {
+    return unpack<T>(load_words<bytes / 4, access_size(bytes)>(address));
+  } else {
+    return load_element<Array<T, count>>(address);
+  }
+}
+
+template <class T, int count>
+AX_INLINE void store_elements(char* address, const Array<T, count>& values) {
+  if constexpr (sizeof(values) >= 4) {
+    store_words(address, pack(values));
+  } else {
+    store_element(address, values);
+  }
+}
+
 /// An array's class of layout. `block` is 0 unless the channels are in blocks. Channels move
 /// `piece` at a time, in one aligned access. With `Stride` of 32 bits, an axis costs one
 /// instruction, however large the array.
-template <class T, class Stride, int block, bool adjacent_, int piece_, bool per_pixel>
+template <class T, class Stride, int block_, bool adjacent_, int piece_, bool per_pixel>
 struct Image {
   using Element = T;
+  static constexpr int block = block_;
   static constexpr bool adjacent = adjacent_;
   static constexpr int piece = piece_;
   static constexpr int piece_bytes = piece * sizeof(T);
@@ -51,20 +71,10 @@ struct Image {
     }
   }
 
-  static AX_INLINE Piece load(const char* address) {
-    if constexpr (piece_bytes >= 4) {
-      return unpack<T>(load_words<piece_bytes / 4, piece_bytes>(address));
-    } else {
-      return load_element<Piece>(address);
-    }
-  }
+  static AX_INLINE Piece load(const char* address) { return load_elements<T, piece>(address); }
 
   static AX_INLINE void store(char* address, const Piece& values) {
-    if constexpr (piece_bytes >= 4) {
-      store_words(address, pack(values));
-    } else {
-      store_element(address, values);
-    }
+    store_elements(address, values);
   }
 };
 

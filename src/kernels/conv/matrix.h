@@ -10,6 +10,7 @@
 //   MatrixProduct                  does that with matrix instructions; see kernels/conv/product.h
 //   add_dot<T>(a, b, sum)          adds the dot product of a word of each factor
 //   keep_loads_below()             stops the compiler from hoisting loads, where it would spill
+//   synchronize_warp()             orders a warp's accesses to shared memory, where a plan asks
 //   has_mixed_signs                whether either takes unsigned pixels with signed weights
 //   has_async_copy                 whether there are these:
 //     copy_async<bytes>(to, from, present)   to shared memory: `present` bytes, and then zeros

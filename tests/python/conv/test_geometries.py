@@ -32,7 +32,7 @@ def check_random_layer(device, seed, is_depthwise):
     counts = [1, 3, 4, 8, 12, 16, 18, 32, 40] + [64, 72, 128, 136, 250] * (groups < 3)
     c, k = draw.choice(counts), draw.choice(counts) * groups
     if is_depthwise:
-        groups = draw.choice([3, 8, 13, 16, 20, 37, 128])
+        groups = draw.choice([3, 8, 13, 16, 20, 24, 32, 37, 128])
         c, k = 1, groups
     taps = [draw.choice([1, 2, 3, 3, 5, 7]) for _ in "yx"]
     geometry = {

@@ -54,6 +54,16 @@ def test_casts_use_packed_conversions(instructions):
     assert counts["F2FP.BF16.F32.PACK_AB"] == 5
 
 
+def test_only_signed_bytes_are_converted_in_pairs(instructions):
+    def conversions(dtype):
+        report = ax.fuse(lambda x: x.relu().to(dtype)).explain(torch.empty(1 << 20), arch="sm_90")
+        return {name.split(".")[0] for name in instructions(report) if name.startswith("F2I")}
+
+    assert conversions(torch.int8) == {"F2IP"}
+    # F2IP.U8 with a ReLU folded in is an illegal instruction.
+    assert conversions(torch.uint8) == {"F2I"}
+
+
 @pytest.mark.parametrize("arch", ["sm_75", "sm_80", "sm_89", "sm_120"])
 @pytest.mark.parametrize("name", ["quantise and transpose to fp8", "swiglu bf16"])
 def test_other_architectures_compile(name, arch):

@@ -87,3 +87,16 @@ def test_the_reference_agrees_with_pytorch_from_float32(target: str) -> None:
     theirs = to_numpy(to_torch(x, "cpu").to(getattr(torch, target)))
     report = exact.mismatch("PyTorch", theirs, exact.cast(x, target), [x])
     assert not report, report
+
+
+@pytest.mark.parametrize("dtype", [torch.int8, torch.uint8], ids=str)
+@pytest.mark.parametrize("rounding", ["clone", "round", "floor", "ceil", "trunc"])
+def test_what_a_compiler_folds_into_a_cast_to_bytes(rounding: str, dtype, device: str) -> None:
+    x = torch.arange(-300, 300, 0.25).repeat(100)
+    x[:4] = torch.tensor([torch.nan, torch.inf, -torch.inf, 3e9])
+    limits, rounded = torch.iinfo(dtype), getattr(torch, rounding)
+    for op in (torch.clone, torch.relu, torch.neg, torch.abs):
+        for function in (lambda x, op=op: op(rounded(x)), lambda x, op=op: rounded(op(x))):
+            expected = function(x).nan_to_num().clamp(limits.min, limits.max).to(dtype)
+            fused = ax.fuse(lambda x, function=function: function(x).to(dtype))
+            assert torch.equal(fused(x.to(device)).cpu(), expected)
