@@ -54,14 +54,11 @@ def test_casts_use_packed_conversions(instructions):
     assert counts["F2FP.BF16.F32.PACK_AB"] == 5
 
 
-def test_only_signed_bytes_are_converted_in_pairs(instructions):
-    def conversions(dtype):
-        report = ax.fuse(lambda x: x.relu().to(dtype)).explain(torch.empty(1 << 20), arch="sm_90")
-        return {name.split(".")[0] for name in instructions(report) if name.startswith("F2I")}
-
-    assert conversions(torch.int8) == {"F2IP"}
-    # F2IP.U8 with a ReLU folded in is an illegal instruction.
-    assert conversions(torch.uint8) == {"F2I"}
+@pytest.mark.parametrize(("dtype", "folds"), [(torch.int8, True), (torch.uint8, False)])
+def test_a_relu_is_folded_only_into_a_cast_to_signed_bytes(dtype, folds, instructions):
+    """Folded into one to unsigned bytes, it makes an illegal instruction."""
+    report = ax.fuse(lambda x: x.relu().to(dtype)).explain(torch.empty(1 << 20), arch="sm_90")
+    assert any(re.fullmatch(r"F2IP.*RELU", name) for name in instructions(report)) == folds
 
 
 @pytest.mark.parametrize("arch", ["sm_75", "sm_80", "sm_89", "sm_120"])
