@@ -105,8 +105,6 @@ AX_INLINE void cast_pair(From a, From b, To& x, To& y) {
     cast_pair<To>(wide_a, wide_b, x, y);
   } else if constexpr (math::has_conversion<To> && !is_narrow<From> && !is_complex<From>) {
     math::narrow_pair(stand_in<To>(a), stand_in<To>(b), x, y);
-  } else if constexpr (math::has_pair_saturation<To, From>) {
-    math::saturate_pair(a, b, x, y);
   } else {
     x = cast<To>(a);
     y = cast<To>(b);

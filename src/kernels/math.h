@@ -20,7 +20,6 @@
 //   has_conversion<Narrow>    widen(x), widen_pair(a, b, x, y), narrow<Narrow>(x) and
 //                             narrow_pair(a, b, x, y), with the results of narrow_float.h.
 //   has_saturation<To, From>  saturate<To>(x), from a float to an integer.
-//   has_pair_saturation<To, From>   saturate_pair(a, b, x, y), likewise.
 //
 // divides_as_floats<T> is whether an integer quotient is quicker to take in floating point.
 

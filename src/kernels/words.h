@@ -149,15 +149,6 @@ AX_INLINE auto pack(const Array<T, length>& elements) {
   constexpr int count = length * sizeof(T) / 4;
   if constexpr (sizeof(T) >= 4) {
     return bit_cast<Array<u32, count>>(elements);
-  } else if constexpr (sizeof(T) == 1) {
-    // By way of pairs, which the compiler can tell from those that one conversion has just made.
-    Array<u16, length / 2> pairs;
-    AX_UNROLL
-    for (int index = 0; index < length / 2; ++index) {
-      pairs.at[index] =
-          bit_cast<u8>(elements.at[2 * index]) | bit_cast<u8>(elements.at[2 * index + 1]) << 8;
-    }
-    return pack(pairs);
   } else {
     constexpr int per_word = 4 / sizeof(T);
     Array<u32, count> words{};

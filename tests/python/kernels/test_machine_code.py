@@ -54,11 +54,13 @@ def test_casts_use_packed_conversions(instructions):
     assert counts["F2FP.BF16.F32.PACK_AB"] == 5
 
 
-@pytest.mark.parametrize(("dtype", "folds"), [(torch.int8, True), (torch.uint8, False)])
-def test_a_relu_is_folded_only_into_a_cast_to_signed_bytes(dtype, folds, instructions):
-    """Folded into one to unsigned bytes, it makes an illegal instruction."""
+@pytest.mark.parametrize("dtype", [torch.int8, torch.uint8])
+def test_no_relu_is_folded_into_a_cast_to_bytes(dtype, instructions):
+    """That can make an illegal instruction."""
     report = ax.fuse(lambda x: x.relu().to(dtype)).explain(torch.empty(1 << 20), arch="sm_90")
-    assert any(re.fullmatch(r"F2IP.*RELU", name) for name in instructions(report)) == folds
+    conversions = [name for name in instructions(report) if name.startswith("F2I")]
+    assert conversions
+    assert not any(name.endswith("RELU") for name in conversions)
 
 
 @pytest.mark.parametrize("arch", ["sm_75", "sm_80", "sm_89", "sm_120"])
