@@ -64,4 +64,13 @@ const Routines& chosen_routines() {
   return *chosen;
 }
 
+bool is_intel() {
+#if defined(__x86_64__)
+  __builtin_cpu_init();
+  return __builtin_cpu_is("intel");
+#else
+  return false;
+#endif
+}
+
 }  // namespace anystride::cpu

@@ -16,4 +16,6 @@ const Routines& routines_named(std::string_view name);
 /// The fastest, unless the environment variable ANYSTRIDE_CPU names another.
 const Routines& chosen_routines();
 
+bool is_intel();
+
 }  // namespace anystride::cpu

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "cpu/instruction_set.h"
 #include "cpu/prefetch.h"
 #include "layout/text.h"
 
@@ -48,8 +49,9 @@ std::optional<TileCopy> choose_plain_copy(const Loop& loop, const Schedule& sche
   const Access& load = loop.loads.front();
   const Layout& store = loop.stores.front().layout;
   if (load.memory == no_memory || std::ranges::contains(load.layout.strides, 0)) return {};
-  // Only a stage's lines can bypass the cache, which pays once the threads saturate memory.
-  if (schedule.streams && threads > 2) return {};
+  // Only a stage's lines can bypass the cache. That takes up to 45% less time on Zen 3, but gains
+  // little on Intel's cores until they saturate memory.
+  if (schedule.streams && (threads > 2 || !is_intel())) return {};
 
   const Tiling& tiling = schedule.tiling;
   const int size = size_of(load.dtype);
