@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <exception>
 #include <fstream>
+#include <mutex>
 #include <sstream>
 
 #include "layout/layout.h"
@@ -80,6 +81,9 @@ int thread_count() {
       std::getenv("OMP_NUM_THREADS") != nullptr
           ? INT_MAX
           : cpu_quota("/sys/fs/cgroup", contents("/proc/self/cgroup")).value_or(INT_MAX);
+  // libgomp reads the affinity into a buffer that all callers share.
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
   return std::min({omp_get_max_threads(), omp_get_num_procs(), quota});
 }
 
