@@ -76,7 +76,12 @@ std::optional<GpuPlan> plan_folded(const GpuPlan& unfolded, std::span<const int>
     const bool is_wide = std::ranges::none_of(plan.operands, [](const Operand& operand) {
       return operand.is_large() && operand.mode == Mode::scalar;
     });
-    if (is_wide && streams_well(plan, gpu)) return plan;
+    // Each store of a triple fills half a sector. On an H100 the other families are then 5-25%
+    // faster, unless the elements are bytes, or there are small operands to look up.
+    const Operand& anchor = first_store(plan.operands);
+    const bool splits_sectors = anchor.width() == 3 && anchor.size() > 1 &&
+                                std::ranges::all_of(unfolded.operands, &Operand::is_large);
+    if (is_wide && !splits_sectors && streams_well(plan, gpu)) return plan;
   }
   return std::nullopt;
 }

@@ -80,7 +80,17 @@ GpuPlan plan_vectors(const Loop& loop, std::vector<Operand> operands, int lanes,
 GpuPlan plan_stream(const Loop& loop, std::span<const int> misalignments, const GpuDescription& gpu,
                     const Tuning& tuning) {
   std::vector<Operand> operands = make_operands(loop, misalignments, true);
-  const int lanes = choose_lanes(loop, operands, tuning);
+  int lanes = choose_lanes(loop, operands, tuning);
+  if (tuning.lanes == 0 && loop.shape().back() < lanes) {
+    // Such rows are loaded by elements, and the more lanes, the more lines each load touches. On an
+    // H100, comparing cropped rows of two floats takes 39% longer with 16 lanes than with 4.
+    for (const Operand& operand : operands) {
+      if (operand.is_large() && operand.is_adjacent() &&
+          !operand.is_flat_over(loop.shape().size())) {
+        lanes = std::min(lanes, std::max(vector_bytes / operand.size(), 4));
+      }
+    }
+  }
   return plan_vectors(loop, std::move(operands), lanes, gpu, tuning);
 }
 

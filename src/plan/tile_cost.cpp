@@ -76,9 +76,14 @@ double cost_of(const TilePlan& tile, const GpuPlan& plan, const GpuDescription& 
     const std::int64_t runs = volume / length + stage.halo_runs;
     const std::int64_t runs_per_pass = plan.threads / ceil_div(length, stage.lanes);
     extra_bytes += weights.table_entry * static_cast<double>(length + runs);
+    const Operand& operand = plan.operands[index];
+    if (length * operand.size() < kernels::line_bytes) {  // Each cut is then like a run's end.
+      const std::int64_t uncut = volume / tile.volume_of(adjacent_axes(tile, operand));
+      extra_bytes += weights.load_run * static_cast<double>(runs - stage.halo_runs - uncut);
+    }
     cost += weights.idle_loads * idle(stage.lanes, ceil_div(runs, runs_per_pass)) +
             weights.halo * ratio(stage.halo_runs * length, volume) +
-            weights.conflict * ratio(stage.bank_conflicts - 2, 2) / plan.operands[index].size() +
+            weights.conflict * ratio(stage.bank_conflicts - 2, 2) / operand.size() +
             (stage.mode == Mode::vector ? 0 : weights.misaligned);
   }
 

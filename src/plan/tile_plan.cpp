@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <limits>
+#include <ranges>
 #include <utility>
 
 #include "plan/stage_plan.h"
@@ -101,14 +102,57 @@ void order_grid(TilePlan& tile, std::span<const Operand> operands) {
   std::swap(tile.grid[0], tile.grid[1]);
 }
 
-}  // namespace
+/// Whether the banks of shared memory may set the pace, and not global memory. An H100 streams
+/// while a warp's access takes up to twice as many passes as an element has bytes.
+bool has_busy_banks(const TilePlan& tile, const GpuPlan& plan) {
+  return std::ranges::any_of(std::views::zip(tile.stages, plan.operands), [](const auto& pair) {
+    const auto& [stage, operand] = pair;
+    return stage.bank_conflicts > 2 * std::max(2 * operand.size(), 4);
+  });
+}
 
-std::optional<GpuPlan> plan_tile(const Loop& loop, std::span<const int> misalignments,
-                                 const GpuDescription& gpu, const Tuning& tuning) {
+std::optional<TilePlan> cheapest_tile(GpuPlan plan, int row_axes, const GpuDescription& gpu,
+                                      const Tuning& tuning) {
+  // Two blocks at least share a multiprocessor, so that one loads while the other stores. The
+  // tables take the last sixth.
+  const int max_shared_bytes = std::min(
+      {gpu.shared_bytes_per_block, gpu.shared_bytes_per_multiprocessor / 2, max_tile_bytes});
+  const int max_buffer_bytes = max_shared_bytes / 6 * 5;
+
+  // Bank conflicts take longer to count, so only the most promising tiles get that far.
+  std::vector<std::pair<double, TilePlan>> ranked;
+  for (TilePlan& tile : candidate_tiles(plan, row_axes, max_buffer_bytes)) {
+    const double cost = cost_of(tile, plan, gpu);
+    ranked.emplace_back(cost, std::move(tile));
+  }
+  const auto finalists = std::min<std::ptrdiff_t>(std::ssize(ranked), max_finalists);
+  std::ranges::partial_sort(ranked, ranked.begin() + finalists, {},
+                            [](const auto& each) { return each.first; });
+  std::optional<TilePlan> cheapest;
+  double least = std::numeric_limits<double>::infinity();
+  for (auto& [estimate, finalist] : std::span(ranked).first(finalists)) {
+    // A warp that follows one run down a narrow tile meets the same few banks again and again.
+    // Shorter runs spread it across the tile.
+    std::optional<TilePlan> tile = std::move(finalist);
+    for (int run_bytes = 2 * kernels::line_bytes; tile; run_bytes /= 2) {
+      lay_out_shared_memory(*tile, plan, gpu, tuning);
+      const double cost = cost_of(*tile, plan, gpu);
+      if (plan.shared_bytes <= max_shared_bytes && cost < least) {
+        least = cost;
+        cheapest = tile;
+      }
+      if (run_bytes < sector_bytes || !has_busy_banks(*tile, plan)) break;
+      tile = with_short_runs(*tile, plan, row_axes, run_bytes);
+    }
+  }
+  return cheapest;
+}
+
+std::optional<GpuPlan> plan_with_rows(const Loop& loop, std::vector<Operand> operands, int row_axes,
+                                      const GpuDescription& gpu, const Tuning& tuning) {
   GpuPlan plan;
   plan.loop = loop;
-  plan.operands = make_operands(loop, misalignments, false);
-  const int row_axes = choose_row_axes(plan.operands);
+  plan.operands = std::move(operands);
   choose_staged(plan.operands, row_axes, loop);
   plan.threads = tuning.threads > 0 ? tuning.threads : default_threads;
   plan.lanes = choose_lanes(loop, plan.operands, tuning);
@@ -133,37 +177,35 @@ std::optional<GpuPlan> plan_tile(const Loop& loop, std::span<const int> misalign
   }
   plan.wide_index = needs_wide_index(plan.operands);
 
-  // Two blocks at least share a multiprocessor, so that one loads while the other stores. The
-  // tables take the last sixth.
-  const int max_shared_bytes = std::min(
-      {gpu.shared_bytes_per_block, gpu.shared_bytes_per_multiprocessor / 2, max_tile_bytes});
-  const int max_buffer_bytes = max_shared_bytes / 6 * 5;
-
-  // Bank conflicts take longer to count, so only the most promising tiles get that far.
-  std::vector<std::pair<double, TilePlan>> ranked;
-  for (TilePlan& tile : candidate_tiles(plan, row_axes, max_buffer_bytes)) {
-    const double cost = cost_of(tile, plan, gpu);
-    ranked.emplace_back(cost, std::move(tile));
-  }
-  const auto finalists = std::min<std::ptrdiff_t>(std::ssize(ranked), max_finalists);
-  std::ranges::partial_sort(ranked, ranked.begin() + finalists, {},
-                            [](const auto& each) { return each.first; });
-  TilePlan* tile = nullptr;
-  double least = std::numeric_limits<double>::infinity();
-  for (auto& [estimate, finalist] : std::span(ranked).first(finalists)) {
-    lay_out_shared_memory(finalist, plan, gpu, tuning);
-    const double cost = cost_of(finalist, plan, gpu);
-    if (plan.shared_bytes > max_shared_bytes || cost >= least) continue;
-    least = cost;
-    tile = &finalist;
-  }
-  if (tile == nullptr) return std::nullopt;
+  std::optional<TilePlan> tile = cheapest_tile(plan, row_axes, gpu, tuning);
+  if (!tile) return std::nullopt;
   lay_out_shared_memory(*tile, plan, gpu, tuning);
 
   order_grid(*tile, plan.operands);
   plan.blocks = tile->group;
   for (const int axis : tile->grid) plan.blocks *= tile->grid_count(loop.shape(), axis);
   plan.walk = std::move(*tile);
+  return plan;
+}
+
+}  // namespace
+
+std::optional<GpuPlan> plan_tile(const Loop& loop, std::span<const int> misalignments,
+                                 const GpuDescription& gpu, const Tuning& tuning) {
+  const std::vector<Operand> operands = make_operands(loop, misalignments, false);
+  const int row_axes = choose_row_axes(operands);
+  std::optional<GpuPlan> plan = plan_with_rows(loop, operands, row_axes, gpu, tuning);
+  if (!plan || row_axes == 1) return plan;
+  const TilePlan& tile = std::get<TilePlan>(plan->walk);
+  const auto has_conflicts = [](const StagePlan& stage) { return stage.bank_conflicts > 4; };
+  if (std::ranges::none_of(tile.stages, has_conflicts)) return plan;
+
+  // Rows of one axis can have padding between them, which spreads a column over the banks.
+  std::optional<GpuPlan> padded = plan_with_rows(loop, operands, 1, gpu, tuning);
+  if (padded &&
+      cost_of(std::get<TilePlan>(padded->walk), *padded, gpu) < cost_of(tile, *plan, gpu)) {
+    return padded;
+  }
   return plan;
 }
 

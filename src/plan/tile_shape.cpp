@@ -8,6 +8,7 @@ namespace anystride {
 namespace {
 
 constexpr int max_rows = 384;
+constexpr int min_run_vectors = 4;  // With two, an H100 takes 15% longer on 24 columns of halves.
 
 /// The axes on which `operand` moves, fastest first.
 Dims fastest_axes(const Operand& operand) {
@@ -91,7 +92,7 @@ std::vector<int> cut_run(TilePlan& tile, const Operand& operand, std::int64_t mo
 
 /// How `operand` moves: in runs of a line if they are aligned, which avoids bank conflicts, and
 /// otherwise in long ones, which share fewer lines.
-StagePlan stage_for(TilePlan& tile, const Operand& operand) {
+StagePlan stage_for(TilePlan& tile, const Operand& operand, int max_run_bytes) {
   const std::vector<int> whole = adjacent_axes(tile, operand);
   StagePlan stage;
   const int lanes = vector_bytes / operand.size();
@@ -103,8 +104,9 @@ StagePlan stage_for(TilePlan& tile, const Operand& operand) {
   stage.lanes = is_wide ? lanes : 1;
   const bool on_lines = is_wide && runs_are_aligned(tile, operand, whole, kernels::line_bytes) &&
                         tile.axes[whole[0]].extent * operand.size() % kernels::line_bytes == 0;
-  const std::int64_t most = stage.lanes > 1 ? lanes * (on_lines ? 8 : 64) : 256;
-  stage.run = cut_run(tile, operand, most, stage.lanes);
+  const int most = stage.lanes > 1 ? lanes * (on_lines ? 8 : 64) : 256;
+  const int allowed = std::max(max_run_bytes / operand.size(), min_run_vectors * stage.lanes);
+  stage.run = cut_run(tile, operand, std::min(most, allowed), stage.lanes);
   stage.mode =
       runs_are_aligned(tile, operand, stage.run, vector_bytes) ? Mode::vector : Mode::shifted;
   if (operand.is_store && stage.mode == Mode::shifted) stage.lanes = 1;
@@ -173,8 +175,14 @@ bool fits_kernel(const TilePlan& tile, int threads) {
          });
 }
 
-std::optional<TilePlan> tile_of(const Dims& extents, const GpuPlan& plan,
-                                std::span<const Operand> staged, int row_axes) {
+std::span<const Operand> staged_operands(const GpuPlan& plan) {
+  return std::span(plan.operands)
+      .first(std::ranges::count(plan.operands, Mode::staged, &Operand::mode));
+}
+
+std::optional<TilePlan> tile_of(const Dims& extents, const GpuPlan& plan, int row_axes,
+                                int max_run_bytes) {
+  const auto staged = staged_operands(plan);
   std::optional<TilePlan> tile = rows_of(extents, plan.loop.shape(), row_axes);
   if (!tile) return tile;
   // Cutting one run can split an axis of another, so the runs are final only on a second round.
@@ -182,7 +190,7 @@ std::optional<TilePlan> tile_of(const Dims& extents, const GpuPlan& plan,
     axes = tile->axes.size();
     tile->stages.clear();
     for (const Operand& operand : staged) {
-      StagePlan stage = stage_for(*tile, operand);
+      StagePlan stage = stage_for(*tile, operand, max_run_bytes);
       tile->stages.push_back(std::move(stage));
     }
   }
@@ -204,6 +212,15 @@ bool can_have_halo(const TilePlan& tile, const GpuPlan& plan) {
          std::ranges::none_of(tile.stages, [&](const StagePlan& stage) {
            return std::ranges::any_of(stage.run, follows_rows);
          });
+}
+
+std::optional<TilePlan> with_halo(const TilePlan& plain, const GpuPlan& plan) {
+  if (!can_have_halo(plain, plan)) return std::nullopt;
+  TilePlan tile = plain;
+  tile.ragged = true;
+  tile.halo = std::max(sector_bytes / first_store(plan.operands).size(), plan.lanes);
+  for (StagePlan& stage : tile.stages) add_halo(stage, tile);
+  return tile;
 }
 
 }  // namespace
@@ -267,8 +284,7 @@ bool runs_are_aligned(const TilePlan& tile, const Operand& operand, std::span<co
 }
 
 std::vector<TilePlan> candidate_tiles(const GpuPlan& plan, int row_axes, int max_buffer_bytes) {
-  const auto staged = std::span(plan.operands)
-                          .first(std::ranges::count(plan.operands, Mode::staged, &Operand::mode));
+  const auto staged = staged_operands(plan);
   int staged_bytes = 0;
   for (const Operand& operand : staged) staged_bytes += operand.size();
 
@@ -285,17 +301,19 @@ std::vector<TilePlan> candidate_tiles(const GpuPlan& plan, int row_axes, int max
       const bool is_tiny =
           volume < std::int64_t{plan.threads} * plan.lanes && extents != plan.loop.shape();
       if (is_tiny || std::ranges::contains(tiles, extents, &TilePlan::extents)) continue;
-      std::optional<TilePlan> tile = tile_of(extents, plan, staged, row_axes);
+      std::optional<TilePlan> tile = tile_of(extents, plan, row_axes, max_tile_bytes);
       if (!tile) continue;
       tiles.push_back(*tile);
-      if (!can_have_halo(*tile, plan)) continue;
-      tile->ragged = true;
-      tile->halo = std::max(sector_bytes / first_store(plan.operands).size(), plan.lanes);
-      for (StagePlan& stage : tile->stages) add_halo(stage, *tile);
-      tiles.push_back(std::move(*tile));
+      if (auto wider = with_halo(*tile, plan)) tiles.push_back(std::move(*wider));
     }
   }
   return tiles;
+}
+
+std::optional<TilePlan> with_short_runs(const TilePlan& tile, const GpuPlan& plan, int row_axes,
+                                        int max_run_bytes) {
+  const std::optional<TilePlan> cut = tile_of(tile.extents, plan, row_axes, max_run_bytes);
+  return cut && tile.halo > 0 ? with_halo(*cut, plan) : cut;
 }
 
 }  // namespace anystride

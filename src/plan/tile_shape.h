@@ -16,6 +16,10 @@ inline constexpr int max_tile_bytes = 48 * 1024;
 /// grid. A row may span `row_axes` of the loop's axes.
 std::vector<TilePlan> candidate_tiles(const GpuPlan& plan, int row_axes, int max_buffer_bytes);
 
+/// The same tile, with its staged operands' runs cut to about `max_run_bytes`.
+std::optional<TilePlan> with_short_runs(const TilePlan& tile, const GpuPlan& plan, int row_axes,
+                                        int max_run_bytes);
+
 /// The tile's axes that continue one another in `operand`'s memory, innermost first.
 std::vector<int> adjacent_axes(const TilePlan& tile, const Operand& operand);
 

@@ -57,7 +57,7 @@ TEST(StreamKernel, ReadsReversedAndSteppedRowsWide) {
 }
 
 TEST(StreamKernel, KeepsVectorsOverShortAndOddRows) {
-  for (const std::int64_t row : {3, 8, 9, 49, 3025, 20'001}) {
+  for (const std::int64_t row : {2, 7, 8, 9, 49, 3025, 20'001}) {
     const Dims shape{60'000 / row, row};
     for (const Dims& bias : {Dims{shape[0], 1}, Dims{row}}) {
       EXPECT_THAT(

@@ -36,6 +36,24 @@ TEST(TileKernel, TransposesWithFullSizeBlocks) {
   }
 }
 
+TEST(TileKernel, SpreadsAFewColumnsOverTheBanks) {
+  const Function identity = fuse([](auto x) { return x; });
+  for (const auto& [dtype, columns] : {std::pair{DType::uint8, 8}, {DType::int16, 16}}) {
+    const Dims shape{20'003, columns};
+    const Spec from = dense(dtype, shape, {1, 0});
+    const Spec to = dense(dtype, shape);
+    expect_same_as_cpu(identity, {from}, {to}, {});
+
+    const Allocation source(from, 0);
+    const Allocation target(to, 1);
+    const GpuPlan plan =
+        run(identity, std::vector<Argument>{source.view()}, std::vector{target.view()}, {}).at(0);
+    // Whole runs would take a pass for each thread, twice over.
+    EXPECT_LE(std::get<TilePlan>(plan.walk).stages.at(0).bank_conflicts,
+              gpu_under_test().shared_banks / 2);
+  }
+}
+
 TEST(TileKernel, FusesThreeLayoutsInPlace) {
   const Function update = fuse([](auto x, auto a, auto b, auto scale) { x += a * b * scale; });
   for (int seed = 0; seed < samples(8); ++seed) {

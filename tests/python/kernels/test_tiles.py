@@ -62,6 +62,15 @@ def test_an_update_in_place_from_three_orders(seed, device):
     assert torch.equal(flat, expected)
 
 
+@pytest.mark.sample(12)
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("pixels", [65536, 75001])
+@pytest.mark.parametrize("channels", [3, 6, 8, 12, 16, 24, 32, 48, 64])
+def test_a_few_planes_become_pixels(channels, pixels, dtype, device):
+    x = torch.randint(0, 100, (2, channels, pixels), device=device).to(dtype).mT
+    assert torch.equal(ax.contiguous(x), x)
+
+
 @pytest.mark.parametrize("shape", [(1024, 2048), (1001, 777)])
 def test_a_result_and_its_transpose_take_one_launch(shape, device):
     @ax.fuse
