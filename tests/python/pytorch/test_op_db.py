@@ -113,6 +113,8 @@ def differs_by_design(op, x, ours, theirs):
         return ~((value > limits.min - 1.0) & (value < limits.max + 1.0))
     if name == "softsign" and x.dtype == torch.int8:
         return (x == -128) | (x.abs() == 127)
+    if name in ("hardsigmoid", "hardswish") and x.is_cuda and x.dtype == torch.float64:
+        return agree(ours.cpu(), op.op(x.cpu())).to(x.device)
     if name in ("mul", "__rmul__", "square") and ours.is_complex():
         return ~theirs.isfinite()
     return theirs.isnan() if name in LIMITS_AT_INFINITY else False
