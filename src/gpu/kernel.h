@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <string>
 #include <vector>
@@ -9,6 +10,9 @@
 #include "plan/gpu_plan.h"
 
 namespace anystride::gpu {
+
+/// The order in which blocks take their parts of the arrays. It changes no result.
+enum class Direction : std::uint8_t { forward, backward };
 
 /// A kernel's argument, with gaps for what changes from call to call.
 class ParameterTemplate {
@@ -19,7 +23,7 @@ class ParameterTemplate {
 
   /// `memory` and `scalars` are the call's. `filled` has room for `size()` bytes.
   void fill(std::byte* filled, std::span<std::byte* const> memory,
-            std::span<const ScalarBits> scalars) const;
+            std::span<const ScalarBits> scalars, Direction direction) const;
 
  private:
   struct Base {
@@ -30,6 +34,7 @@ class ParameterTemplate {
   std::vector<std::byte> bytes_;
   std::vector<int> scalars_;
   std::vector<Base> bases_;
+  std::uint32_t last_block_;
 };
 
 struct Generated {
@@ -50,10 +55,14 @@ class Kernel {
               Stream stream) const;
 
  private:
+  Direction next_direction(std::span<std::byte* const> memory) const;
+
   const Driver* driver_;
   int device_;
   Launch launch_;
   ParameterTemplate parameters_;
+  std::vector<int> loaded_memory_;
+  int stored_memory_;
 };
 
 }  // namespace anystride::gpu

@@ -178,6 +178,7 @@ std::size_t bases_offset(std::size_t scalar_count) {
 std::vector<std::byte> parameters_of(const GpuPlan& plan) {
   Writer out(bases_offset(plan.loop.scalars.size()) + plan.operands.size() * sizeof(void*),
              plan.wide_index);
+  out.word(0);
   for (const Operand& operand : plan.operands) {
     out.word(operand.layout.offset);
     out.word(operand.bounds().begin);

@@ -29,18 +29,21 @@ struct Divisor {
   }
 };
 
-/// A kernel's one argument. The host fills in `scalars` and `bases` on each call. All that follows
-/// is words of `Index`, in which a negative stride wraps.
+/// A kernel's one argument. The host fills in `scalars`, `bases` and `mirror` on each call. From
+/// `mirror` on, it is words of `Index`, in which a negative stride wraps.
 template <class Index, int scalar_count, int operand_count, class Geometry>
 struct Parameters {
   ScalarSlot scalars[scalar_count];
   GlobalAddress bases[operand_count];
+  Index mirror;  ///< To go backward, the number of the last block. Otherwise zero.
   struct {
     Index origin;  ///< The offset of index zero.
     Index low;
     Index high;
   } bounds[operand_count];
   Geometry geometry;
+
+  AX_INLINE Index block() const { return mirror != 0 ? mirror - block_index() : block_index(); }
 
   AX_INLINE Memory<Index> memory(int operand) const {
     return {bases[operand], bounds[operand].low, bounds[operand].high};

@@ -97,7 +97,7 @@ struct Stream {
 
   static AX_INLINE void run(const Arguments& arguments) {
     const Geometry& geometry = arguments.geometry;
-    const Index block = block_index();
+    const Index block = arguments.block();
     wait_for_previous_kernel();
     if (block < geometry.tiles) {
       run_tile(arguments, geometry.head + block * tile_size + thread_index() * lanes);

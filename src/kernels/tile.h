@@ -111,7 +111,7 @@ struct Tile<Config, StageList<Stages...>, Ops...> {
     Origin origin{};
     AX_UNROLL
     for (int n = 0; n < operand_count; ++n) origin.offsets[n] = arguments.bounds[n].origin;
-    Index block = block_index();
+    Index block = arguments.block();
     const Index in_group = arguments.geometry.group.divide(block);
     AX_ROLLED
     for (u32 number = 0; number < arguments.geometry.grid_rank; ++number) {

@@ -108,7 +108,10 @@ std::vector<GpuPlan> run(const Function& function, std::span<const Argument> arg
   for (const Loop& loop : call.schedule.loops) {
     const gpu::Generated generated = gpu::generate(loop, call.misalignments, gpu, tuning);
     std::vector<std::byte> parameters(generated.parameters.size());
-    generated.parameters.fill(parameters.data(), memory, scalars);
+    // Each way gets about half of the tests, and a test always the same one.
+    const bool is_backward = element_count(loop.shape()) / 3 % 2 == 0;
+    generated.parameters.fill(parameters.data(), memory, scalars,
+                              is_backward ? gpu::Direction::backward : gpu::Direction::forward);
     const GpuPlan& plan = plans.emplace_back(generated.plan);
     launch(generated.source, {plan.blocks, plan.threads, plan.shared_bytes}, parameters.data());
   }

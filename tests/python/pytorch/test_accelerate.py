@@ -180,6 +180,19 @@ def test_a_hook_that_differs_from_pytorch_is_found_out(monkeypatch):
     assert "differed" in _checks.why_unfit(_checks.Hook("cpu", "neg"))
 
 
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("dtype", [torch.int16, *FLOATS], ids=str)
+def test_dense_cuda_tensors_are_taken_only_past_the_cache(dtype):
+    def chain(x, y):
+        z = torch.where(x < y, -x, x * y) + y
+        return z.sub_(x).clone().float().half()
+
+    small = [values(dtype, "cuda", seed).flatten() for seed in range(2)]
+    large = [x.repeat(1500) for x in small]
+    assert compare(lambda: small[0] * small[1], "cuda") == 0
+    assert compare(lambda: chain(*large), "cuda") >= 8
+
+
 def test_a_side_stream_and_a_cuda_graph():
     if not torch.cuda.is_available():
         pytest.skip("needs a GPU")

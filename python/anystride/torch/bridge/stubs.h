@@ -59,6 +59,16 @@ inline bool is_vectorised(const TensorIteratorBase& iter, Rule rule) {
   return true;
 }
 
+/// Ours then beat even a vectorised kernel, by starting on what the last op left in the cache.
+inline bool overflows_cache(const TensorIteratorBase& iter) {
+  constexpr std::int64_t cached_bytes = 32 << 20;
+  std::int64_t bytes = 0;
+  for (int operand = 0; operand < iter.ntensors(); ++operand) {
+    if (!is_host_number(iter, operand)) bytes += iter.numel() * iter.element_size(operand);
+  }
+  return bytes > cached_bytes;
+}
+
 inline bool computes_alike(const TensorIteratorBase& iter, Rule rule) {
   if (rule == Rule::copy) return casts_alike(iter.dtype(1), iter.dtype(0));
   if (rule == Rule::selection) {
@@ -99,7 +109,7 @@ inline Outcome run(TensorIteratorBase& iter, const char* op, Rule rule) {
       return Outcome::not_identical;
     }
   }
-  if (is_vectorised(iter, rule)) return Outcome::as_fast;
+  if (is_vectorised(iter, rule) && !overflows_cache(iter)) return Outcome::as_fast;
   if (!computes_alike(iter, rule)) return Outcome::not_identical;
 
   Launch launch(iter.device(0), strided(iter, 0));
