@@ -103,6 +103,15 @@ struct ShiftByBits : Signature<T, T, T> {
     if constexpr ((sizeof(T) == 8 && vector_bytes > 16) || (sizeof(T) == 2 && vector_bytes == 64)) {
       count &= bit_count<T> - 1;
       return op == Op::bitwise_left_shift ? x << count : x >> count;
+    } else if constexpr (sizeof(T) == 2 && vector_bytes == 32) {
+      // AVX2 has it for words, whose halves take turns.
+      using Words = Vector<u32, vector_bytes / 4>;
+      const auto pairs = bit_cast<Words>(x);
+      const auto counts = bit_cast<Words>(count & 15);
+      const auto half = [&](u32 mask, Words by) {
+        return (op == Op::bitwise_left_shift ? (pairs & mask) << by : (pairs & mask) >> by) & mask;
+      };
+      return bit_cast<V>(half(0xffff, counts & 0xffff) | half(0xffff0000, counts >> 16));
     } else if constexpr (step == bit_count<T>) {
       return x;
     } else {
