@@ -107,6 +107,9 @@ Schedule::Schedule(const Loop& loop, const Routines& routines, int threads, doub
     tile_counts.push_back(ceil_div(shape[axis], tiling.tile[axis]));
   }
   tile_count = element_count(tile_counts);
+  if (scratch_bytes == program.register_bytes && !tiling.is_crossed && !plain_copy) {
+    joined_axis = tile_counts[tiling.line_axis] > 1 ? tiling.line_axis : tiling.row_axis;
+  }
 
   for (Operand& load : std::span(operands).first(load_count)) {
     if (streams && (load.copy || (load.mode == Mode::direct && tiling.is_crossed)) &&

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <climits>
 #include <cstdlib>
 #include <exception>
@@ -53,6 +54,21 @@ std::optional<int> quota_of_group(const std::string& folder) {
   return std::min<std::int64_t>(ceil_div(quota, period), INT_MAX);
 }
 
+/// The calling thread's affinity, as of a millisecond ago at most. Reading it is a system call.
+int allowed_processors() {
+  using Clock = std::chrono::steady_clock;
+  thread_local Clock::time_point expiry;
+  thread_local int count = 0;
+  if (const Clock::time_point now = Clock::now(); now >= expiry) {
+    // libgomp reads the affinity into a buffer that all callers share.
+    static std::mutex mutex;
+    const std::scoped_lock lock(mutex);
+    count = omp_get_num_procs();
+    expiry = now + std::chrono::milliseconds(1);
+  }
+  return count;
+}
+
 }  // namespace
 
 std::optional<int> cpu_quota(const std::string& mount, const std::string& membership) {
@@ -81,10 +97,7 @@ int thread_count() {
       std::getenv("OMP_NUM_THREADS") != nullptr
           ? INT_MAX
           : cpu_quota("/sys/fs/cgroup", contents("/proc/self/cgroup")).value_or(INT_MAX);
-  // libgomp reads the affinity into a buffer that all callers share.
-  static std::mutex mutex;
-  const std::scoped_lock lock(mutex);
-  return std::min({omp_get_max_threads(), omp_get_num_procs(), quota});
+  return std::min({omp_get_max_threads(), allowed_processors(), quota});
 }
 
 void run_in_parallel(std::int64_t tasks, int threads,

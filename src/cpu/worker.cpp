@@ -69,8 +69,11 @@ class Worker {
       index[axis] = rest % counts[axis];
       rest /= counts[axis];
     }
-    for (std::int64_t tile = first; tile < last; ++tile) {
-      enter_tile(index, tile == first);
+    const int along = schedule_.joined_axis;
+    for (std::int64_t tile = first, joined = 1; tile < last; tile += joined) {
+      if (along >= 0) joined = std::min(counts[along] - index[along], last - tile);
+      enter_tile(index, joined, tile == first);
+      if (along >= 0) index[along] += joined - 1;
       for (int axis = counts.size() - 1; axis >= 0 && ++index[axis] == counts[axis]; --axis) {
         index[axis] = 0;
       }
@@ -99,13 +102,15 @@ class Worker {
     return address;
   }
 
-  void enter_tile(const Dims& index, bool is_first) {
+  /// Takes `joined` tiles as one.
+  void enter_tile(const Dims& index, std::int64_t joined, bool is_first) {
     const Tiling& tiling = schedule_.tiling;
     bool reshaped = is_first;
     line_length_ = 1;
     for (int axis = 0; axis < index.size(); ++axis) {
       const std::int64_t rest = schedule_.shape[axis] - index[axis] * tiling.tile[axis];
-      const std::int64_t extent = std::min(tiling.tile[axis], rest);
+      const std::int64_t extent =
+          std::min(tiling.tile[axis] * (axis == schedule_.joined_axis ? joined : 1), rest);
       reshaped = reshaped || extent != extents_[axis];
       extents_[axis] = extent;
       if (axis >= tiling.line_axis) line_length_ *= extent;

@@ -73,6 +73,17 @@ TEST_P(Layouts, CopiesBetweenAnyTwo) {
   }
 }
 
+TEST_P(Layouts, TilesWithNoStageJoinAlongLinesOrRows) {
+  for (const Dims& shape : {Dims{1, 1, 300'007}, {1, 3, 100'003}, {3, 201, 700}, {1, 1001, 300}}) {
+    const Layout cropped{shape, {(shape[1] + 1) * (shape[2] + 3) * 4, (shape[2] + 3) * 4, 4}};
+    const Layout column{shape, {shape[1] * 4, 4, 0}};
+    for (const Layout& from : {cropped, column}) {
+      expect_copied(*GetParam(), DType::uint32, from, cropped);
+      expect_copied(*GetParam(), DType::uint32, from, row_major_layout(shape, 4), true);
+    }
+  }
+}
+
 TEST_P(Layouts, CommonOnesMoveInRegisters) {
   for (const DType dtype : std::span(one_of_each_size).first(4)) {
     const int size = size_of(dtype);
