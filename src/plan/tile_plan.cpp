@@ -200,13 +200,12 @@ std::optional<GpuPlan> plan_tile(const Loop& loop, std::span<const int> misalign
   const auto has_conflicts = [](const StagePlan& stage) { return stage.bank_conflicts > 4; };
   if (std::ranges::none_of(tile.stages, has_conflicts)) return plan;
 
-  // Rows of one axis can have padding between them, which spreads a column over the banks.
+  // Rows of one axis can have padding between them, which spreads a column over the banks. But the
+  // ends of so many ragged rows would cost more than the model allows: up to 4 times on an H100.
   std::optional<GpuPlan> padded = plan_with_rows(loop, operands, 1, gpu, tuning);
-  if (padded &&
-      cost_of(std::get<TilePlan>(padded->walk), *padded, gpu) < cost_of(tile, *plan, gpu)) {
-    return padded;
-  }
-  return plan;
+  if (!padded) return plan;
+  const TilePlan& other = std::get<TilePlan>(padded->walk);
+  return !other.ragged && cost_of(other, *padded, gpu) < cost_of(tile, *plan, gpu) ? padded : plan;
 }
 
 }  // namespace anystride

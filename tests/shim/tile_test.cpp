@@ -54,6 +54,17 @@ TEST(TileKernel, SpreadsAFewColumnsOverTheBanks) {
   }
 }
 
+TEST(TileKernel, KeepsAFewColumnsInOneRowIfAloneTheyWouldBeRagged) {
+  const Function less = fuse([](auto a, auto b) { return a < b; });
+  const Dims shape{16'384, 24};
+  const Allocation a(dense(DType::uint8, shape), 0);
+  const Allocation b(dense(DType::uint8, shape, {1, 0}), 1);
+  const Allocation result(dense(DType::boolean, shape), 2);
+  const GpuPlan plan =
+      run(less, std::vector<Argument>{a.view(), b.view()}, std::vector{result.view()}, {}).at(0);
+  EXPECT_FALSE(std::get<TilePlan>(plan.walk).ragged);
+}
+
 TEST(TileKernel, FusesThreeLayoutsInPlace) {
   const Function update = fuse([](auto x, auto a, auto b, auto scale) { x += a * b * scale; });
   for (int seed = 0; seed < samples(8); ++seed) {
