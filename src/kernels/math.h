@@ -21,7 +21,7 @@
 //                             narrow_pair(a, b, x, y), with the results of narrow_float.h.
 //   has_saturation<To, From>  saturate<To>(x), from a float to an integer.
 //
-// divides_as_floats<T> is whether an integer quotient is quicker to take in floating point.
+// divides_as_floats<T> is whether a quotient of 32-bit integers is quicker to take in f64.
 
 #ifdef __CUDACC__
 #include "kernels/vendor/cuda_math.h"

@@ -43,13 +43,18 @@ template <class T>
 AX_INLINE T trunc_divide(T a, T b) {
   if constexpr (is_float<T>) {
     return math::trunc(a / b);
+  } else if constexpr (sizeof(T) <= 2) {
+    // The half keeps the quotient 2^-17 of itself from any integer, far more than its error.
+    const f32 dividend = static_cast<f32>(a);
+    const f32 divisor = static_cast<f32>(b);
+    // 1 / b, or 0 for 0, with no branch. The nudge is lost in any other square's rounding.
+    const f32 scale = divisor * math::quick_reciprocal(math::mul_add(divisor, divisor, 0x1p-30F));
+    return static_cast<T>(static_cast<i32>((dividend + math::copysign(0.5F, dividend)) * scale));
   } else if constexpr (math::divides_as_floats<T>) {
     // The float has bits to spare, so no quotient rounds up to an integer.
-    using Float = Conditional<sizeof(T) == 4, f64, f32>;
     const bool is_special = b == 0 || (is_signed<T> && b == static_cast<T>(-1));
-    const Float quotient = static_cast<Float>(a) / static_cast<Float>(is_special ? T{1} : b);
     const auto whole =
-        static_cast<T>(static_cast<Conditional<is_same<T, u32>, u32, i32>>(quotient));
+        static_cast<T>(static_cast<f64>(a) / static_cast<f64>(is_special ? T{1} : b));
     return is_special ? mul(a, b) : whole;
   } else {
     if (is_signed<T> && b == static_cast<T>(-1)) return neg(a);
@@ -85,19 +90,15 @@ AX_INLINE T remainder_from(T rest, T b) {
   return truncated_upward(rest, b) ? add(rest, b) : rest;
 }
 
+/// For floats, as in Python. floor(a / b) is wrong where the quotient rounds up to an integer.
 template <class T>
 AX_INLINE T floor_divide_from(T rest, T a, T b) {
   const T excess = truncated_upward(rest, b) ? 1 : 0;
-  if constexpr (is_float<T>) {
-    // As in Python. floor(a / b) is wrong where the quotient rounds up to an integer.
-    const T plain = a / b;
-    const T quotient = (a - rest) / b - excess;
-    const T floored = math::floor(quotient);
-    const T nearest = floored + (quotient - floored > T{0.5} ? T{1} : T{0});
-    return b == 0 ? plain : math::copysign(nearest, plain);
-  } else {
-    return sub(trunc_divide(a, b), excess);
-  }
+  const T plain = a / b;
+  const T quotient = (a - rest) / b - excess;
+  const T floored = math::floor(quotient);
+  const T nearest = floored + (quotient - floored > T{0.5} ? T{1} : T{0});
+  return b == 0 ? plain : math::copysign(nearest, plain);
 }
 
 /// Has the sign of `b`.
@@ -108,7 +109,14 @@ AX_INLINE T remainder(T a, T b) {
 
 template <class T>
 AX_INLINE T floor_divide(T a, T b) {
-  return floor_divide_from(fmod(a, b), a, b);
+  if constexpr (is_float<T>) {
+    return floor_divide_from(fmod(a, b), a, b);
+  } else {
+    // Given `fmod` here, NVRTC divides twice.
+    const T quotient = trunc_divide(a, b);
+    const bool is_above = truncated_upward(sub(a, mul(quotient, b)), b);
+    return sub(quotient, static_cast<T>(is_above && b != 0));
+  }
 }
 
 }  // namespace anystride::kernels::ops

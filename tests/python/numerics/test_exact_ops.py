@@ -51,6 +51,20 @@ def test_ops_are_exact(name: str, device: str) -> None:
     assert not report, report
 
 
+@pytest.mark.parametrize("name", ["int8", "uint8", "int16", "uint16"])
+def test_narrow_integers_divide_exactly(name: str, device: str, exhaustive: bool) -> None:
+    """They divide by way of an approximate reciprocal."""
+    limits = np.iinfo(name)
+    every = np.arange(limits.min, limits.max + 1).astype(name)
+    divisors = every if exhaustive or len(every) == 256 else np.append(every[::509], every[-9:])
+    divide = ax.fuse(lambda a, b: (ax.floor_divide(a, b), ax.remainder(a, b)))
+    for some in np.array_split(divisors[:, None], len(divisors) // 256 + 1):
+        results = divide(to_torch(every, device), to_torch(some, device))
+        with np.errstate(all="ignore"):
+            for actual, wanted in zip(results, np.divmod(every, some)):
+                assert np.array_equal(to_numpy(actual), wanted)
+
+
 @pytest.mark.parametrize("name", exact.COMPLEX)
 def test_complex_division_and_magnitude_are_accurate_at_any_scale(name: str, device: str) -> None:
     rng = np.random.default_rng(0)
