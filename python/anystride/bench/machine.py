@@ -22,6 +22,7 @@ _BUDGET_SECONDS = 0.02
 _FEWEST_SAMPLES = 5
 _MOST_SAMPLES = 50
 _MOST_ARGUMENT_SETS = 256
+_FREED_BYTES_A_SECOND = 200e9
 
 
 class Machine(ABC):
@@ -137,12 +138,19 @@ class Gpu(Machine):
     def synchronize(self) -> None:
         self._cuda.synchronize()
 
+    def _free_cached_memory(self) -> None:
+        """A capture would do it too. After 21 GiB, an H100 streamed 16% slower for 35 ms."""
+        held = self._cuda.memory_reserved()
+        self._cuda.empty_cache()
+        time.sleep((held - self._cuda.memory_reserved()) / _FREED_BYTES_A_SECOND)
+
     def _calls_per_sample(self, sets: ArgumentSets) -> int:
         # The gap between two replays is a few microseconds, which several calls share.
         return len(sets) * math.ceil(10 / len(sets))
 
     def _sampler(self, function: Function, sets: ArgumentSets) -> Callable[[int], list[float]]:
         function(*sets[0])  # A compiler may tune, and so synchronise, on its first call.
+        self._free_cached_memory()
         graph = self._cuda.CUDAGraph()
         with self._cuda.graph(graph):
             self._rotation(function, sets)()
