@@ -178,7 +178,7 @@ std::size_t bases_offset(std::size_t scalar_count) {
 std::vector<std::byte> parameters_of(const GpuPlan& plan) {
   Writer out(bases_offset(plan.loop.scalars.size()) + plan.operands.size() * sizeof(void*),
              plan.wide_index);
-  out.word(0);
+  out.word(0);  // `mirror`, which a launch may fill in.
   for (const Operand& operand : plan.operands) {
     out.word(operand.layout.offset);
     out.word(operand.bounds().begin);

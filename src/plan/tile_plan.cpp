@@ -111,7 +111,7 @@ bool has_busy_banks(const TilePlan& tile, const GpuPlan& plan) {
   });
 }
 
-std::optional<TilePlan> cheapest_tile(GpuPlan plan, int row_axes, const GpuDescription& gpu,
+std::optional<TilePlan> cheapest_tile(GpuPlan& plan, int row_axes, const GpuDescription& gpu,
                                       const Tuning& tuning) {
   // Two blocks at least share a multiprocessor, so that one loads while the other stores. The
   // tables take the last sixth.

@@ -68,6 +68,14 @@ TEST(StreamKernel, KeepsVectorsOverShortAndOddRows) {
   }
 }
 
+TEST(StreamKernel, GathersRowsOfThreeHalvesOnlyIfEveryOperandIsLarge) {
+  const Spec rows = dense(DType::float16, {20'000, 3});
+  EXPECT_THAT(expect_same_as_cpu(sum(), {rows, dense(DType::float16, {3})}, {rows}),
+              testing::AllOf(HasSubstr("stream"), testing::Not(testing::EndsWith("elements\n"))));
+  EXPECT_THAT(expect_same_as_cpu(sum(), {rows, dense(DType::float16, {20'000, 1})}, {rows}),
+              testing::StartsWith("gather"));
+}
+
 TEST(StreamKernel, JoinsVectorsAcrossCroppedRows) {
   EXPECT_THAT(expect_same_as_cpu(identity(), {strided(DType::int16, {12, 2051}, {2060, 1}, 3)},
                                  {dense(DType::int16, {12, 2051})}),

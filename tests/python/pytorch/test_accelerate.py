@@ -190,6 +190,7 @@ def test_dense_cuda_tensors_are_taken_only_past_the_cache(dtype):
     small = [values(dtype, "cuda", seed).flatten() for seed in range(2)]
     large = [x.repeat(1500) for x in small]
     assert compare(lambda: small[0] * small[1], "cuda") == 0
+    # The sum stays with PyTorch at any size, and float32 needs no widening.
     assert compare(lambda: chain(*large), "cuda") >= 7
 
 
